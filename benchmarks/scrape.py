@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.harness import Row
 from streampca import Monitor
 from streampca.worker.config import Config, parse_config
-from streampca.worker.http import serve
+from streampca.worker.http.server import serve
 from streampca.worker.loop import Worker
 from streampca.worker.seed import save_seed
 from streampca_connectors.kafka.memory import MemoryCluster

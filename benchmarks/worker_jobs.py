@@ -39,7 +39,7 @@ class Stage:
         client: str = "confluent",
         model: dict | None = None,
         **settings: object,
-    ) -> "Job":
+    ) -> Job:
         """`settings` are those of `[events]`. A `count` of 0 runs until it is stopped."""
         config = {
             "kafka": {"brokers": self._address, "topic": topic, "client": client},

@@ -46,7 +46,7 @@ class RowReader:
         return RowReader, (self.features, self.fixed)
 
     @classmethod
-    def given(cls, features: Iterable[str] | None) -> "RowReader":
+    def given(cls, features: Iterable[str] | None) -> RowReader:
         """The reader for a `features` setting: of those alone, or of whichever turn up."""
         if features is None:
             return cls(())
@@ -62,7 +62,7 @@ class RowReader:
                 values = self._get(x)
                 if math.hypot(*values) <= LARGEST:
                     return self._pack(*values)
-            except (KeyError, TypeError, ValueError, OverflowError):
+            except KeyError, TypeError, ValueError, OverflowError:
                 pass
         return None
 
@@ -84,12 +84,12 @@ class RowReader:
             self._expect([keys[column] for column in range(len(values))])
         return self._pack(*values)
 
-    def read_new(self, x: Event) -> tuple["RowReader", bytes]:
+    def read_new(self, x: Event) -> tuple[RowReader, bytes]:
         """The reader that includes an event's fields, and its row."""
         reader = self.including(key for key, _ in _fields(x))
         return reader, reader.read(x)
 
-    def read_many(self, X: Any) -> tuple["RowReader", Floats]:
+    def read_many(self, X: Any) -> tuple[RowReader, Floats]:
         """The reader that includes a batch's columns, and its rows, still to be checked."""
         reader, names, known = self, feature_names(X), self.features
         if names is None and not known:
@@ -102,7 +102,7 @@ class RowReader:
             raise ValueError(f"the dataframe has no column {min(absent)!r}, which features= names")
         return reader, arranged(X, names, reader.features)
 
-    def including(self, fields: Iterable[Hashable]) -> "RowReader":
+    def including(self, fields: Iterable[Hashable]) -> RowReader:
         """This reader, or one with the new fields added at the end."""
         if self.fixed:
             return self
@@ -142,7 +142,7 @@ def _number(name: str, value: Any) -> float:
         size = math.fabs(value)  # unlike float(), this refuses text
     except OverflowError:
         raise out_of_range(name, math.inf) from None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"feature {name!r} is a {type(value).__name__}, not a number") from None
     if size > LARGEST:
         raise out_of_range(name, float(value))

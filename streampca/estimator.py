@@ -131,7 +131,7 @@ class StreamingPCA(Transformer):
         return self._model
 
     @single_threaded
-    def merge(self, other: "StreamingPCA") -> None:
+    def merge(self, other: StreamingPCA) -> None:
         """Also know what `other` has learned, which is left unchanged. Features match by name."""
         for name, value in asdict(self._settings).items():
             if value != getattr(other._settings, name):

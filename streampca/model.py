@@ -54,7 +54,7 @@ class Model:
         n_components: float | None,
         standardize: bool,
         previous: Floats | None = None,
-    ) -> "Model":
+    ) -> Model:
         """Decompose a summary, keeping the number and the signs of the `previous` components."""
         if summary.count < 2:
             raise NotReady(
@@ -121,7 +121,7 @@ class Model:
         return msgspec.json.encode(record, enc_hook=lambda array: array.tolist()).decode()
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Model":
+    def from_json(cls, text: str | bytes) -> Model:
         """Read a model record."""
         try:
             record = msgspec.json.decode(text, type=dict[str, Any])

@@ -11,14 +11,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from streampca.errors import StateError
-
-T = TypeVar("T")
 
 MAGIC = b"STREAMPCA"
 VERSION = 1
@@ -32,7 +30,7 @@ def pack(kind: str, state: object) -> bytes:
     return _HEADER.pack(MAGIC, VERSION, zlib.crc32(body)) + body
 
 
-def unpack(kind: str, data: bytes, layout: type[T]) -> T:
+def unpack[T](kind: str, data: bytes, layout: type[T]) -> T:
     """Decode what `pack` wrote into `layout`, or raise a `StateError` that says why not."""
     if len(data) < _HEADER.size or not data.startswith(MAGIC):
         raise StateError(f"this is not a saved {kind}: it lacks streampca's header")
@@ -57,7 +55,7 @@ def reading(kind: str) -> Iterator[None]:
     """Blame the stored value for whatever goes wrong while an object is rebuilt from it."""
     try:
         yield
-    except (StateError, OSError):
+    except StateError, OSError:
         raise
     except Exception as error:
         raise StateError(f"this is not a saved {kind}: {error}") from error

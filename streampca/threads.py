@@ -6,16 +6,13 @@ cost tenfold, because each product waits until every thread has been scheduled.
 
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import scipy.linalg  # noqa: F401  # it has a pool beside numpy's, which must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def single_threaded(function: Callable[P, T]) -> Callable[P, T]:
+def single_threaded[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Run a function with one BLAS thread, which costs some microseconds a call."""
 
     @wraps(function)

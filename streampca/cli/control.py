@@ -62,7 +62,7 @@ def _send(
     until: float | None = None,
 ) -> None:
     from streampca.worker.config import load_config
-    from streampca.worker.control import Command
+    from streampca.worker.control.protocol import Command
     from streampca_connectors.kafka import connect
 
     config = load_config(path)

@@ -24,7 +24,7 @@ def run(
 
     from streampca.worker import logs
     from streampca.worker.config import load_config
-    from streampca.worker.http import serve
+    from streampca.worker.http.server import serve
     from streampca.worker.loop import Worker
     from streampca_connectors.kafka import connect
 

@@ -24,7 +24,7 @@ class Block(Struct):
     packed_scores: bytearray
 
     @classmethod
-    def blank(cls, start: int, room: int) -> "Block":
+    def blank(cls, start: int, room: int) -> Block:
         return cls(start, room, [], bytearray(), bytearray(), bytearray())
 
     def __len__(self) -> int:

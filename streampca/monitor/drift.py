@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from streampca.inputs import Indices
+from streampca.monitor.results import DriftDetail
 from streampca.monitor.traits import Figures, pairs
 
 KINDS = ("mean", "variance", "subspace")
@@ -26,11 +27,15 @@ class Drift(Struct, frozen=True):
     subspace_change: float = 0.0  # the share of a pair's variance that has moved to its other axis
     features: tuple[str, ...] = ()  # those that have drifted, worst first
     kinds: tuple[str, ...] = ()  # those of KINDS that have
+    since: float | None = None  # the estimated onset
+    details: tuple[DriftDetail, ...] = ()  # the worst first
+    share: float | None = None  # of the events, if a new cluster of them has appeared
+    examples: tuple[int, ...] = ()  # the positions of some events in that cluster
 
     @classmethod
     def of(
         cls, changes: Figures, sigma: Figures, drifted: Indices, features: Sequence[str]
-    ) -> "Drift":
+    ) -> Drift:
         """From the change in every figure, and the places of the drifted ones, worst first."""
         width, sizes = len(features), np.abs(changes)
         return cls(

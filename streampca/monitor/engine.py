@@ -58,7 +58,7 @@ class Engine(Struct, dict=True):
     trouble: float = 0.0  # in quarantines: bursts add their length, and calm takes half of its
 
     @classmethod
-    def start(cls, settings: Settings, features: tuple[str, ...]) -> "Engine":
+    def start(cls, settings: Settings, features: tuple[str, ...]) -> Engine:
         width = len(features)
         memory = memory_for(settings, width, settings.solver)
         watch, last = Watch.blank(pairs(width).shape[1]), np.full(width, np.nan)
@@ -73,7 +73,7 @@ class Engine(Struct, dict=True):
     def rebuild(self) -> None:
         self.scorer = self._rebuilt(self.basis) if self.basis else None
 
-    def __reduce__(self) -> tuple[type["Engine"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Engine], tuple[object, ...]]:
         return Engine, astuple(self)
 
     @property

@@ -25,10 +25,10 @@ class Habits(Struct, frozen=True):
     jumps: Floats  # their squared differences
 
     @classmethod
-    def blank(cls, width: int) -> "Habits":
+    def blank(cls, width: int) -> Habits:
         return cls(*np.zeros((3, width)))
 
-    def plus(self, rows: Floats, weights: Floats | None, fade: float) -> "Habits":
+    def plus(self, rows: Floats, weights: Floats | None, fade: float) -> Habits:
         steps = rows[1:] - rows[:-1]
         shares = np.ones(len(steps)) if weights is None else np.minimum(weights[1:], weights[:-1])
         pairs = shares.sum()
@@ -53,5 +53,5 @@ class Habits(Struct, frozen=True):
         """Each feature's mean squared jump, or infinity if it has never had a neighbour."""
         return np.where(self.pairs >= 1, self.jumps / np.maximum(self.pairs, 1), np.inf)
 
-    def select(self, columns: Indices) -> "Habits":
+    def select(self, columns: Indices) -> Habits:
         return Habits(*pick(np.array([self.pairs, self.changes, self.jumps]), columns))

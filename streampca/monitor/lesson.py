@@ -21,7 +21,7 @@ class Lesson(NamedTuple):
     summary: Summary  # of the rows, by `weights` alone
 
     @classmethod
-    def whole(cls, block: Block, guide: Summary) -> "Lesson":
+    def whole(cls, block: Block, guide: Summary) -> Lesson:
         """Every row as it is."""
         rows = block.rows
         return cls(rows, None, 1.0, summarise(guide, rows))
@@ -29,7 +29,7 @@ class Lesson(NamedTuple):
     @classmethod
     def guarded(
         cls, block: Block, guide: Summary, scorer: Scorer | None, limit: float, widening: float
-    ) -> "Lesson":
+    ) -> Lesson:
         """With less say for rows far past `limit`, and for all if they would widen the model."""
         rows = block.rows
         if not scorer or scorer.unknown:

@@ -23,12 +23,12 @@ class Reference(Struct, frozen=True):
     squares: Figures
 
     @classmethod
-    def of(cls, figures: Figures, wanted: NDArray[np.bool_] | bool = True) -> "Reference":
+    def of(cls, figures: Figures, wanted: NDArray[np.bool_] | bool = True) -> Reference:
         """Of one block."""
         used = (figures == figures) & wanted
         return cls(used.astype(np.float32), np.where(used, figures, 0), np.zeros_like(figures))
 
-    def __add__(self, other: "Reference") -> "Reference":
+    def __add__(self, other: Reference) -> Reference:
         count, gap = self.count + other.count, other.mean - self.mean
         step = gap * other.count / np.maximum(count, 1)
         squares = self.squares + other.squares + gap * step * self.count
@@ -44,7 +44,7 @@ class Reference(Struct, frozen=True):
         noise = np.maximum(noise, least_noise)
         return np.maximum(floors, noise * (NOISES + NOISES * DOUBT / count)), sigma
 
-    def select(self, places: Indices) -> "Reference":
+    def select(self, places: Indices) -> Reference:
         return Reference(
             *np.where(places < 0, 0, np.array([self.count, self.mean, self.squares])[:, places])
         )

@@ -25,7 +25,7 @@ class Basis(Struct, frozen=True):
     habits: Habits
     previous: Floats | None  # the components before these, whose number and signs carry over
 
-    def select(self, columns: Indices) -> "Basis":
+    def select(self, columns: Indices) -> Basis:
         previous = None if self.previous is None else pick(self.previous, columns)
         return Basis(self.summary.select(columns), self.habits.select(columns), previous)
 

@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
     seconds: float = 0.0
 
     @classmethod
-    def of(cls, span: Span) -> "Stretch":
+    def of(cls, span: Span) -> Stretch:
         return cls(seconds=span.size) if span.timed else cls(events=span.size)
 
     def between(self, earlier: Moment, later: Moment) -> float:
@@ -64,7 +64,7 @@ class Settings(Struct, frozen=True):
         alarm_rate: float,
         quarantine: SpanLike,
         solver: str,
-    ) -> "Settings":
+    ) -> Settings:
         check_solver(solver, n_components)
         if not (isinstance(alarm_rate, Real) and 1e-6 <= alarm_rate <= 0.2):
             raise ConfigError(f"alarm_rate must be from 0.000001 to 0.2, not {alarm_rate!r}")

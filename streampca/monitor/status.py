@@ -9,6 +9,7 @@ from streampca.model import Model
 from streampca.monitor.drift import Drift
 from streampca.monitor.engine import Engine
 from streampca.monitor.grid import WARM_UP
+from streampca.monitor.results import Incident
 
 
 class Status(Struct, frozen=True):
@@ -25,9 +26,10 @@ class Status(Struct, frozen=True):
     time: float | None = None  # of the latest events
     model: Model | None = None  # the one that is scoring
     drift: Drift = Drift()
+    incident: Incident | None = None  # the one that is open
 
     @classmethod
-    def of(cls, engine: Engine) -> "Status":
+    def of(cls, engine: Engine) -> Status:
         alarm, count, times = engine.alarm, engine.n_samples, engine.block.times
         limit = alarm.limit.value if engine.is_warm else math.nan
         recent = np.frombuffer(alarm.packed_recent)

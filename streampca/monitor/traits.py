@@ -29,11 +29,11 @@ class Traits(Struct, frozen=True):
     probes: Floats | None = None  # features x components
 
     @classmethod
-    def blank(cls, width: int) -> "Traits":
+    def blank(cls, width: int) -> Traits:
         probes = np.zeros((width, _PROBES)) if width > _PAIRWISE else None
         return cls(np.zeros(width), np.full(width, np.nan), probes)
 
-    def settled(self, summary: Summary, sigma: Floats, known: NDArray[np.bool_]) -> "Traits":
+    def settled(self, summary: Summary, sigma: Floats, known: NDArray[np.bool_]) -> Traits:
         """These traits, with whatever was still open taken from a model's summary."""
         fresh = known & np.isnan(self.unit)
         if not fresh.any():
@@ -62,7 +62,7 @@ class Traits(Struct, frozen=True):
         variances = 2 * np.log(np.minimum(sigma / unit, _FARTHEST))
         return np.concatenate((means, variances, links), dtype=np.float32)
 
-    def select(self, columns: Indices) -> tuple["Traits", Indices]:
+    def select(self, columns: Indices) -> tuple[Traits, Indices]:
         """Traits of these features, and where each of their figures stood before, or -1."""
         blank = Traits.blank(len(columns))
         probes = blank.probes

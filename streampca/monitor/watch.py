@@ -51,11 +51,11 @@ class Watch(Struct, dict=True):
         self._barred: tuple[Reference, Figures] | None = None  # for as long as it stays put
 
     @classmethod
-    def blank(cls, size: int) -> "Watch":
+    def blank(cls, size: int) -> Watch:
         nothing = np.full((1, size), np.nan, np.float32)
         return cls(Reference.of(nothing[0]), nothing[:0], np.zeros(size, bool))
 
-    def __reduce__(self) -> tuple[type["Watch"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Watch], tuple[object, ...]]:
         return Watch, astuple(self)
 
     def observe(self, figures: Figures, unusual: bool, half_lives: float) -> None:

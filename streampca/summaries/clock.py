@@ -38,7 +38,7 @@ class Clock(Struct):
         self.now = time
         return step
 
-    def join(self, other: "Clock") -> tuple[float, float]:
+    def join(self, other: Clock) -> tuple[float, float]:
         """Move to the later of two clocks, one of them started; return that time and the step."""
         now = max(time for time in (self.now, other.now) if time is not None)
         self.support += other.support

@@ -52,7 +52,7 @@ class Decay(Struct, tag="decay"):
             self._wait(self.clock.set(time))
         self.summary += summary
 
-    def merge(self, other: "Decay") -> None:
+    def merge(self, other: Decay) -> None:
         theirs = other.summary
         if self.clock and other.clock and other.clock.now is not None:
             now, step = self.clock.join(other.clock)

@@ -99,7 +99,7 @@ class Intake:
         return Backlog(twin._memory, twin._learned, *self._held(done), twin._ragged)
 
     @classmethod
-    def restore(cls, backlog: Backlog) -> "Intake":
+    def restore(cls, backlog: Backlog) -> Intake:
         intake = cls(backlog.memory, backlog.learned)
         intake._ragged = backlog.ragged
         intake.add(backlog.rows, backlog.times, complete=not has_gaps(backlog.rows))

@@ -13,7 +13,6 @@ Both kinds have the same few members:
 import copy
 import math
 from numbers import Integral, Real
-from typing import TypeVar
 
 from streampca.errors import ConfigError
 from streampca.summaries.clock import Clock
@@ -25,7 +24,6 @@ from streampca.summaries.svd import OPEN_RANK, LowRankScatter
 from streampca.summaries.window import Window
 
 Memory = Decay | Window
-M = TypeVar("M", bound=Memory)
 
 WIDEST_AUTO = 1024  # features: up to here, "auto" is exact, for 4 MB a summary
 _GAP_WEIGHT = 30  # the least weight left after a gap, so that one new row cannot take over
@@ -89,7 +87,7 @@ def new_memory(
     return Decay(empty, span.size, clock, max(keep, _GAP_WEIGHT))
 
 
-def fork(memory: M) -> M:
+def fork[M: Memory](memory: M) -> M:
     """An independent copy, which is cheap because summaries never change."""
     twin = copy.copy(memory)
     twin.clock = copy.copy(memory.clock)

@@ -27,7 +27,7 @@ class Span(Struct, frozen=True):
         return timedelta(seconds=self.size) if self.timed else self.size
 
     @classmethod
-    def parse(cls, name: str, value: SpanLike) -> "Span":
+    def parse(cls, name: str, value: SpanLike) -> Span:
         """Read the setting called `name`: a number of events, or a duration.
 
         >>> Span.parse("half_life", "1h30m")

@@ -31,12 +31,12 @@ class Summary(Struct, frozen=True):
     scatter: FullScatter | LowRankScatter
 
     @classmethod
-    def empty(cls, scatter: FullScatter | LowRankScatter) -> "Summary":
+    def empty(cls, scatter: FullScatter | LowRankScatter) -> Summary:
         """The summary of no rows, held by the solver of this empty scatter."""
         zeros = np.zeros(len(scatter.diagonal()))
         return cls(0, 0.0, 0.0, zeros, zeros, zeros, zeros, scatter)
 
-    def of(self, rows: Floats, weights: Floats | None = None, scratch: bool = False) -> "Summary":
+    def of(self, rows: Floats, weights: Floats | None = None, scratch: bool = False) -> Summary:
         """The summary of one or more complete rows alone, held by the same solver as this one.
 
         Rows that are `scratch` may be overwritten or kept, which saves copying them.
@@ -57,7 +57,7 @@ class Summary(Struct, frozen=True):
             len(rows), float(weight), float(weight2), seen, origin, offset, squares, scatter
         )
 
-    def aged(self, factor: float) -> "Summary":
+    def aged(self, factor: float) -> Summary:
         """The same rows with their weights multiplied by `factor`."""
         if factor == 1:
             return self
@@ -73,7 +73,7 @@ class Summary(Struct, frozen=True):
             self.scatter.scaled(factor),
         )
 
-    def __add__(self, other: "Summary") -> "Summary":
+    def __add__(self, other: Summary) -> Summary:
         """Both sets of rows, by the pairwise update of Chan, Golub and LeVeque."""
         if not self.count:
             return other
@@ -95,7 +95,7 @@ class Summary(Struct, frozen=True):
             scatter.plus(other.scatter, bridge),
         )
 
-    def select(self, columns: Indices) -> "Summary":
+    def select(self, columns: Indices) -> Summary:
         """These features, in this order, where -1 is a new one of which nothing is known."""
         vectors = np.array([self.seen, self.origin, self.offset, self.squares])
         seen, origin, offset, squares = pick(vectors, columns)
@@ -104,7 +104,7 @@ class Summary(Struct, frozen=True):
             self.count, self.weight, self.weight2, seen, origin, offset, squares, scatter
         )
 
-    def checked(self, width: int) -> "Summary":
+    def checked(self, width: int) -> Summary:
         """This summary, if rows of that width could have made it. For those that were stored."""
         vectors = np.array([self.origin, self.offset, self.seen, self.squares])
         sizes = [self.count, self.weight, self.weight2, vectors[2:].min()]

@@ -55,7 +55,7 @@ class Window(Struct, tag="window"):
         self._put(self._index(self._now), summary)
         self._slide(self._now)
 
-    def merge(self, other: "Window") -> None:
+    def merge(self, other: Window) -> None:
         shift = 0
         if self.clock and other.clock and other.clock.now is not None:
             self.clock.join(other.clock)

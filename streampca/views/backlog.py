@@ -1,7 +1,5 @@
 """Scored batches that wait to be read as one, since each pass of numpy has a fixed cost."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

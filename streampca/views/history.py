@@ -1,7 +1,5 @@
 """A bounded record of each key's scores, for the live page and for reports."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

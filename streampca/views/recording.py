@@ -1,7 +1,5 @@
 """One key's history as it is drawn: the score line and the incidents in it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple

@@ -8,17 +8,17 @@ from contextlib import ExitStack, closing
 
 from streampca.errors import StateError
 from streampca.worker.blueprint import START_AFRESH
-from streampca.worker.commands import Commands
+from streampca.worker.checkpoints.layout import Stored
+from streampca.worker.checkpoints.schedule import Pace
+from streampca.worker.checkpoints.stores import Entry, Store
 from streampca.worker.config import seconds
 from streampca.worker.context import Context
-from streampca.worker.events import decode
-from streampca.worker.pace import Pace
+from streampca.worker.control.commands import Commands
+from streampca.worker.inputs.events import decode
+from streampca.worker.inputs.survey import Waiting
+from streampca.worker.outputs.models import Publisher
+from streampca.worker.outputs.scores import Scorer
 from streampca.worker.partition import Partition
-from streampca.worker.publishing import Publisher
-from streampca.worker.scoring import Scorer
-from streampca.worker.state import Stored
-from streampca.worker.stores import Entry, Store
-from streampca.worker.survey import Waiting
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import Consumer, Gap, Records
 

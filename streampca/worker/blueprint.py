@@ -5,10 +5,10 @@ from operator import attrgetter
 from streampca.errors import ConfigError, StateError
 from streampca.monitor import Monitor
 from streampca.views.text import names
+from streampca.worker.checkpoints.layout import Head, Shape
 from streampca.worker.config import Config
 from streampca.worker.seed import load_seed
-from streampca.worker.snapshot import UNKEYED
-from streampca.worker.state import Head, Shape
+from streampca.worker.status.snapshot import UNKEYED
 
 START_AFRESH = "or change `name` (and state.file, if set) to start afresh"
 NAMED = 10  # features in a message

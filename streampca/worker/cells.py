@@ -8,10 +8,10 @@ from operator import itemgetter
 
 from streampca.monitor import Monitor
 from streampca.worker.blueprint import Blueprint
+from streampca.worker.checkpoints.layout import SavedCell
 from streampca.worker.config import KeySettings, seconds
-from streampca.worker.events import Events
-from streampca.worker.snapshot import UNKEYED, CellView
-from streampca.worker.state import SavedCell
+from streampca.worker.inputs.events import Events
+from streampca.worker.status.snapshot import UNKEYED, CellView
 from streampca_connectors.batch import Reject
 
 KEY_LIMIT = "key_limit"  # the reason given for an event whose key finds no room

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from streampca.views.history import History
 from streampca.worker.blueprint import Blueprint
 from streampca.worker.config import Config
-from streampca.worker.survey import Survey
-from streampca.worker.tally import Tally
+from streampca.worker.inputs.survey import Survey
+from streampca.worker.status.tally import Tally
 from streampca_connectors.formats import Decoder
 from streampca_connectors.kafka import Cluster
 

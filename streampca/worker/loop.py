@@ -9,13 +9,13 @@ from dataclasses import replace
 from streampca.views.history import History
 from streampca.worker.assignment import Assignment
 from streampca.worker.blueprint import Blueprint
+from streampca.worker.checkpoints.stores import Store, open_store
 from streampca.worker.config import Config
 from streampca.worker.context import Context
+from streampca.worker.inputs.survey import Survey, Waiting
 from streampca.worker.runtime import tuned
-from streampca.worker.snapshot import Phase, Snapshot
-from streampca.worker.stores import Store, open_store
-from streampca.worker.survey import Survey, Waiting
-from streampca.worker.tally import Tally
+from streampca.worker.status.snapshot import Phase, Snapshot
+from streampca.worker.status.tally import Tally
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.formats import Decoder
 from streampca_connectors.kafka import Cluster, Consumer, Group

@@ -6,10 +6,17 @@ from collections.abc import Callable, Iterator
 
 from streampca.worker.blueprint import Blueprint
 from streampca.worker.cells import Cells
+from streampca.worker.checkpoints.layout import (
+    Head,
+    Record,
+    Stored,
+    cell_chunks,
+    cell_records,
+    head_record,
+)
 from streampca.worker.config import KeySettings
-from streampca.worker.control import Freezes
-from streampca.worker.snapshot import PartitionView
-from streampca.worker.state import Head, Record, Stored, cell_chunks, cell_records, head_record
+from streampca.worker.control.protocol import Freezes
+from streampca.worker.status.snapshot import PartitionView
 
 log = logging.getLogger(__name__)
 

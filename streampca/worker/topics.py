@@ -8,8 +8,8 @@ import msgspec
 
 from streampca.errors import ConfigError
 from streampca.summaries.memory import most_components
+from streampca.worker.checkpoints.layout import CHUNK_BYTES
 from streampca.worker.config import Config, Role
-from streampca.worker.state import CHUNK_BYTES
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import Cluster, Topic
 from streampca_connectors.kafka.types import MAX_RECORD_BYTES

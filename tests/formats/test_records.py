@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 
 from streampca import Monitor
 from streampca.records import encode_drift, encode_reject, encode_score_lines, encode_scores
-from streampca.worker.control import Command
+from streampca.worker.control.protocol import Command
 from streampca_connectors.kafka.memory import MemoryCluster
 from streampca_connectors.values import REASONS
 from tests.support.rig import Rig, correlated

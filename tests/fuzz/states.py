@@ -144,7 +144,7 @@ def checkpoint(forge):
         before = list(rig.records("state"))
         try:
             rig.run()
-        except (StateError, ConfigError):
+        except StateError, ConfigError:
             assert list(rig.records("state")) == before, "refused state was overwritten"
             return "refused"
         for model in rig.models().values():

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from streampca.cli import app
 from streampca.errors import ConfigError
 from streampca.worker.config import load_config
-from streampca.worker.events import decode
+from streampca.worker.inputs.events import decode
 from streampca.worker.loop import Worker
 from streampca_connectors.errors import ConnectorError
 from streampca_connectors.formats import Decoder

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from streampca.worker import metrics
-from streampca.worker.snapshot import Snapshot, Totals
+from streampca.worker.http import metrics
+from streampca.worker.status.snapshot import Snapshot, Totals
 from tests.support.snapshots import cell, snapshot, status, troubled
 
 

@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from streampca.views.history import History
-from streampca.worker.http import serve
+from streampca.worker.http.server import serve
 from tests.support.programs import require
 from tests.support.snapshots import ODD_NAMES, troubled
 

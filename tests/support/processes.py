@@ -9,7 +9,7 @@ from streampca.cli import main
 
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
-    [__name__, "kafka", "confluent_kafka", "streampca.worker.http", "streampca.worker.loop"]
+    [__name__, "kafka", "confluent_kafka", "streampca.worker.http.server", "streampca.worker.loop"]
 )
 
 

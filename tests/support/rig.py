@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from streampca.worker.config import parse_config
-from streampca.worker.control import Command
+from streampca.worker.control.protocol import Command
 from streampca.worker.loop import Worker
 from streampca_connectors.errors import Unavailable
 from tests.support import processes

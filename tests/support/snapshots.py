@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from streampca import Monitor
-from streampca.worker.histogram import Histogram
-from streampca.worker.snapshot import CellView, PartitionView, Snapshot, Totals
+from streampca.worker.status.histogram import Histogram
+from streampca.worker.status.snapshot import CellView, PartitionView, Snapshot, Totals
 
 ODD_NAMES = ["<script>", "=1+1", 'a"} 1\nstreampca_ready{b="', "back\\n\\", "é\r\u2028😀", "\x00\t"]
 

@@ -4,7 +4,7 @@ import pytest
 from streampca import Monitor
 from streampca.monitor import process_by_key
 from streampca.views.history import History
-from streampca.worker.snapshot import CellView, PartitionView, Snapshot, Totals
+from streampca.worker.status.snapshot import CellView, PartitionView, Snapshot, Totals
 
 
 class Scene:

@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from streampca.views.report import fit_report, score_report
 from streampca.views.sample import Sample
-from streampca.worker.http import serve
+from streampca.worker.http.server import serve
 from tests.support.programs import require
 
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"

@@ -11,7 +11,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from streampca.errors import ConfigError
-from streampca.worker.http import MAX_CLIENTS, parse_address, serve
+from streampca.worker.http.server import MAX_CLIENTS, parse_address, serve
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_a_bad_address_is_refused(listen):
 
 
 def test_serving_does_not_load_plotly():
-    code = "import sys, streampca.worker.http; print('plotly' in sys.modules)"
+    code = "import sys, streampca.worker.http.server; print('plotly' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

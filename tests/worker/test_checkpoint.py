@@ -5,7 +5,7 @@ import time
 import pytest
 
 from streampca.worker import assignment, partition
-from streampca.worker.stores import TopicStore
+from streampca.worker.checkpoints.stores import TopicStore
 from streampca_connectors.kafka import CommitFailed, DeliveryFailed, Producer
 from tests.support.rig import correlated, model_error, wait_for
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from streampca.worker import cells
-from streampca.worker.publishing import Publisher
+from streampca.worker.outputs.models import Publisher
 from streampca_connectors.kafka.memory import MemoryCluster
 from tests.support.rig import EPOCH, Rig, correlated, model_error, wait_for
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streampca.worker import pace
+from streampca.worker.checkpoints import schedule as pace
 
 
 @pytest.mark.parametrize(

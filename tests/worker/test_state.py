@@ -9,8 +9,8 @@ import pytest
 
 from streampca import ConfigError, Monitor, StateError
 from streampca.storage import MAGIC
+from streampca.worker.checkpoints.layout import HEAD
 from streampca.worker.seed import save_seed
-from streampca.worker.state import HEAD
 from tests.support.rig import EPOCH, correlated, model_error, wait_for
 
 FEATURES = ["x0", "x1", "x2", "x3"]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,6 @@ from streampca_connectors.files.dates import SERIAL_EPOCH, spelled_time
 from streampca_connectors.files.numbers import PADDING, is_missing, is_number, number
 from streampca_connectors.files.rows import Rows
 from streampca_connectors.values import MAX_KEY, MAX_VALUE, epoch_seconds, out_of_range
-
-B = TypeVar("B", bound=Batch)
 
 NOT_TEXT = "\N{REPLACEMENT CHARACTER}"
 ENCODING_ADVICE = "pass the file's encoding, such as --encoding cp1252 or --encoding utf-16"
@@ -134,7 +131,7 @@ class Cells:
         return epoch_seconds(times, "s")
 
 
-def without(batch: B, faults: Mapping[int, tuple[str, str]]) -> B:
+def without[B: Batch](batch: B, faults: Mapping[int, tuple[str, str]]) -> B:
     """Turn rows of a batch into rejects, each with its reason and detail."""
     if not faults:
         return batch

@@ -138,7 +138,7 @@ def _number(cell: object) -> float | None:
         return None
     try:
         value = float(cell)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return value if math.isfinite(value) else None
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from streampca_connectors.batch import Batch
 from streampca_connectors.errors import ConnectorError
@@ -10,8 +10,6 @@ from streampca_connectors.files.columns import Choice, choose_columns
 from streampca_connectors.files.names import Sample
 from streampca_connectors.files.source import Source
 from streampca_connectors.formats import paths
-
-T = TypeVar("T")
 
 SAMPLE_ROWS = 1000
 SAMPLE_CELLS = 100_000  # so that wide data starts as quickly as narrow
@@ -55,7 +53,7 @@ class Table(ABC):
         raise ConnectorError(f"{self.name} is not JSON Lines")
 
 
-def thinned(rows: Sequence[T], width: int) -> list[T]:
+def thinned[T](rows: Sequence[T], width: int) -> list[T]:
     """A sample: the first rows, which show patterns, and a spread, which shows late starters."""
     half = min(SAMPLE_ROWS, max(SAMPLE_CELLS // max(width, 1), 20)) // 2
     stride = -(-len(rows[half:]) // half) or 1

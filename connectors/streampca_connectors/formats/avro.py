@@ -107,7 +107,7 @@ def _guarded(read: Callable[..., object], data: object, *schemas: object) -> obj
         return data
     try:
         return read(data, *schemas)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return data
 
 

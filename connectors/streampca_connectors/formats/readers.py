@@ -57,7 +57,7 @@ def parse(wire: Wire, record: bytes) -> object:
         raise BadRecord("too_large", detail)
     try:
         return wire.parse(record)
-    except (ConnectorError, BadRecord):
+    except ConnectorError, BadRecord:
         raise
     except RecursionError:
         raise BadRecord("too_large", "the record is nested too deeply") from None

@@ -109,7 +109,7 @@ class Registry:
             # A proxy or a wrong URL also gives 404, but without the registry's own 404xx code.
             if status == 404 and msgspec.json.decode(body, type=_Refusal).error_code // 100 == 404:
                 return None
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass
         raise Unavailable(f"{registry} gave no schema for {path} (HTTP {status})")
 

@@ -88,7 +88,7 @@ class Selection:
         cells: list[Any] = (
             plain[: len(self._slots)] if isinstance(plain, list) else [*map(plain.get, self._steps)]
         )
-        for place in compress(count(), map(is_not, map(type, cells), self._ready)):
+        for place in compress(count(), map(is_not, map(type, cells), self._ready, strict=False)):
             cell = cells[place]
             if isinstance(slot := self._slots[place], Selection):
                 cells[place] = slot.adopt(cell, faults)

@@ -112,7 +112,7 @@ class Topic(NamedTuple):
     max_record_bytes: int | None
 
     @classmethod
-    def from_config(cls, partitions: int, id: int, config: Mapping[str, str]) -> "Topic":
+    def from_config(cls, partitions: int, id: int, config: Mapping[str, str]) -> Topic:
         """From a 128-bit id, which is 0 on old brokers, and whatever config is visible."""
         policy, limit = config.get("cleanup.policy"), config.get("max.message.bytes")
         return cls(

@@ -10,9 +10,9 @@ import numpy as np
 from streampca.errors import ConfigError, StateError
 from streampca.worker import topics
 from streampca.worker.blueprint import Blueprint
+from streampca.worker.checkpoints.stores import latest_heads
 from streampca.worker.config import Config
-from streampca.worker.events import decode
-from streampca.worker.stores import latest_heads
+from streampca.worker.inputs.events import decode
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
 from streampca_connectors.formats import Decoder
 from streampca_connectors.kafka import Cluster, connect

@@ -13,7 +13,7 @@ from streampca.cli.demo import fleet
 from streampca.cli.demo.terminal import watch
 from streampca.worker import logs
 from streampca.worker.config import Config, parse_config
-from streampca.worker.http import serve
+from streampca.worker.http.server import serve
 from streampca.worker.loop import Worker
 from streampca_connectors.kafka import Cluster, local_cluster
 

@@ -13,8 +13,8 @@ from rich.text import Text
 from streampca.views import panels, text
 from streampca.views.history import History
 from streampca.views.panels import Fact
-from streampca.worker.overview import STATES, Overview, Standing, standings
-from streampca.worker.snapshot import Snapshot
+from streampca.worker.http.overview import STATES, Overview, Standing, standings
+from streampca.worker.status.snapshot import Snapshot
 
 REFRESH = 0.25  # seconds
 TOTALS_EVERY = 5.0  # seconds between plain lines of totals

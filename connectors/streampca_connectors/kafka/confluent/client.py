@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
@@ -16,7 +16,6 @@ from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import Refused
 
 log = logging.getLogger(__name__)
-Client = TypeVar("Client")
 
 _FINAL = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -51,7 +50,7 @@ class _Log:
         log.debug("%s", self._settings.redact(message % args))
 
 
-def open_client(
+def open_client[Client](
     kind: Callable[[dict[str, Any]], Client], settings: KafkaSettings, role: Mapping[str, object]
 ) -> Client:
     """A client of this kind. It connects in the background."""

@@ -127,7 +127,7 @@ async def _first_contact(manager: Any) -> None:
             connection = await manager.get_connection(
                 broker.node_id, TIMEOUT_MS / len(brokers), refresh_metadata_on_err=False
             )
-        except (errors.KafkaError, OSError):
+        except errors.KafkaError, OSError:
             if tried == len(brokers):
                 raise
         else:

@@ -82,7 +82,7 @@ class PythonConsumer(Consumer):
                 self._out_of_range.update(where.partition for where in error.args[0])
             except errors.LogTruncationError as error:
                 self._out_of_range.update(where.partition for where in error.divergent_offsets)
-            except (errors.RetriableError, errors.KafkaTimeoutError):
+            except errors.RetriableError, errors.KafkaTimeoutError:
                 self._moved = True  # it reconnects by itself, but may have dropped records
         return [
             Records(where.partition, offsets_of(raw, _OFFSET), list(map(_VALUE, raw)), raw, _FIELDS)

@@ -8,11 +8,11 @@ from itertools import islice
 
 from streampca.errors import ConfigError, StateError
 from streampca.monitor import Monitor, pooled_model
+from streampca.worker.checkpoints.layout import Stored
+from streampca.worker.checkpoints.schedule import Pace
 from streampca.worker.config import seconds
 from streampca.worker.context import Context
-from streampca.worker.pace import Pace
 from streampca.worker.partition import Partition
-from streampca.worker.state import Stored
 from streampca_connectors.kafka import Gap, Producer, Records
 
 log = logging.getLogger(__name__)

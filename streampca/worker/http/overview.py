@@ -9,7 +9,7 @@ from streampca.views import panels, text
 from streampca.views.history import History
 from streampca.views.panels import Entry, Fact, Tone, View
 from streampca.views.recording import INCIDENT_PEAK, INCIDENT_SHARE
-from streampca.worker.snapshot import Snapshot
+from streampca.worker.status.snapshot import Snapshot
 
 # From least to most in need of a look.
 STATES: dict[str, Tone] = {

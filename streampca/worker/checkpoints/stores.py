@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Protocol
 
 from streampca.errors import ConfigError, StateError
+from streampca.worker.checkpoints.layout import HEAD, Head, read_head
 from streampca.worker.config import Config
-from streampca.worker.state import HEAD, Head, read_head
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import Cluster, Consumer, Outgoing, Records, Transactions
 

@@ -6,7 +6,7 @@ import time
 from streampca.worker import topics
 from streampca.worker.config import Config, Role
 from streampca.worker.partition import Partition
-from streampca.worker.snapshot import Totals
+from streampca.worker.status.snapshot import Totals
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import Cluster, Watermarks
 

@@ -23,9 +23,9 @@ import msgspec
 from streampca.errors import ConfigError
 from streampca.views import document
 from streampca.views.history import History
-from streampca.worker import metrics
-from streampca.worker.overview import Overview
-from streampca.worker.snapshot import Snapshot
+from streampca.worker.http import metrics
+from streampca.worker.http.overview import Overview
+from streampca.worker.status.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 

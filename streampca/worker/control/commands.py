@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from streampca.worker.context import Context
-from streampca.worker.control import Command
+from streampca.worker.control.protocol import Command
+from streampca.worker.outputs.scores import Scorer
 from streampca.worker.partition import Partition
-from streampca.worker.scoring import Scorer
 from streampca_connectors.kafka import Gap, Records
 
 log = logging.getLogger(__name__)

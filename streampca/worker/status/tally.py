@@ -7,7 +7,7 @@ import numpy as np
 
 from streampca.monitor import Scores
 from streampca.worker.cells import KEY_LIMIT
-from streampca.worker.snapshot import Totals
+from streampca.worker.status.snapshot import Totals
 from streampca_connectors.values import REASONS
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from streampca.worker.histogram import Histogram
+from streampca.worker.status.histogram import Histogram
 
 if TYPE_CHECKING:
     from streampca.monitor import Status
@@ -42,7 +42,7 @@ class Totals:
 class CellView(NamedTuple):
     """One key in one partition."""
 
-    status: "Status"
+    status: Status
     last_seen: float  # when its last event was scored; survives a restart
     events: int  # since this worker loaded it, so that a restore does not look like a burst
     anomalies: int

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import accumulate
-from typing import TypeVar
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import (
@@ -22,9 +21,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.utils import floatToGoString
 
 from streampca.monitor import Status
-from streampca.worker.histogram import SCORE_BOUNDS, Histogram
-from streampca.worker.metrics.keys import Key, in_each_state, keys_of, most_wanted
-from streampca.worker.snapshot import Snapshot
+from streampca.worker.http.metrics.keys import Key, in_each_state, keys_of, most_wanted
+from streampca.worker.status.histogram import SCORE_BOUNDS, Histogram
+from streampca.worker.status.snapshot import Snapshot
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4  # the one that every Prometheus reads
 
@@ -34,8 +33,6 @@ SHOWN_COMPONENTS = 10
 SHOWN_DRIFTING_FEATURES = 3
 
 _VERSION = version("streampca")
-
-Labels = TypeVar("Labels", bound=tuple[str, ...])
 
 _KEY_GAUGES: list[tuple[str, str, Callable[[Status], float]]] = [
     ("alarm_rate_ratio", "The share of recent events that were flagged.", lambda s: s.alarm_rate),
@@ -173,7 +170,9 @@ def _one(name: str, help: str, value: float | None) -> Metric:
     return _many(name, help, "", {(): value})
 
 
-def _many(name: str, help: str, labels: str, series: Mapping[Labels, float | None]) -> Metric:
+def _many[Labels: tuple[str, ...]](
+    name: str, help: str, labels: str, series: Mapping[Labels, float | None]
+) -> Metric:
     """A metric with a series for each tuple of label values. None is "not known yet"."""
     family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
     metric = family(f"streampca_{name}", help, labels=labels.split())

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from streampca.monitor import DriftChange, Scores, process_by_key
 from streampca.records import encode_drift, encode_reject, encode_scores
 from streampca.worker.context import Context
-from streampca.worker.control import Frozen
-from streampca.worker.events import Decoded, Events
+from streampca.worker.control.protocol import Frozen
+from streampca.worker.inputs.events import Decoded, Events
 from streampca.worker.partition import Partition
-from streampca.worker.snapshot import UNKEYED
+from streampca.worker.status.snapshot import UNKEYED
 from streampca_connectors.batch import Reject
 from streampca_connectors.kafka import Producer, Records
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from streampca.monitor import Status
 from streampca.views.recording import INCIDENT_PEAK, INCIDENT_SHARE
-from streampca.worker.snapshot import CellView, Snapshot
+from streampca.worker.status.snapshot import CellView, Snapshot
 
 SILENT_AFTER = 900.0  # seconds without an event; deploy/prometheus/rules.yml uses the same
 # Events. If each event had a new key, Prometheus would get a fresh set of series at every scrape.

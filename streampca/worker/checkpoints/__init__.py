@@ -1,0 +1,1 @@
+"""Storing each partition's state together with its position, and reading it back."""

@@ -1,0 +1,1 @@
+"""Probes, metrics and the live page, served from snapshots on other threads."""

@@ -1,0 +1,1 @@
+"""What the worker counts, and the snapshot in which other threads read it."""
