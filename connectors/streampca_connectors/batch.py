@@ -1,7 +1,7 @@
 """What every source yields: a matrix of events, and the records that were set aside."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,24 @@ class Batch:
     """Events in the order that their source gave them."""
 
     values: NDArray[np.float64]  # events x features; NaN is a missing value
-    positions: NDArray[np.int64]  # each event's index in a poll, or its row number in a file
+    positions: NDArray[np.int64]  # of each event's record in a poll or a file; they may repeat
     times: NDArray[np.float64] | None = None  # seconds since the epoch, if a time field is set
     keys: list[str] | None = None  # if a key field is set
     rejects: list[Reject] = field(default_factory=list)
     skipped: int = 0  # tombstones and deletes, which are neither events nor faults
+    texts: dict[str, list[str | None]] = field(default_factory=dict)  # categories and kept fields
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: slice | list[int] | NDArray[Any]) -> Self:
+        """The events that a slice, a mask or some indices select. Rejects stay as they are."""
+        chosen = np.arange(len(self))[rows].tolist()
+        return replace(
+            self,
+            values=self.values[rows],
+            positions=self.positions[rows],
+            times=None if self.times is None else self.times[rows],
+            keys=None if self.keys is None else [self.keys[row] for row in chosen],
+            texts={name: [cells[row] for row in chosen] for name, cells in self.texts.items()},
+        )

@@ -1,5 +1,7 @@
 """What counts as a usable value, time and key, whether it comes from a file or from a topic."""
 
+import unicodedata
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -49,3 +51,24 @@ def epoch_seconds(numbers: NDArray[np.float64], unit: TimeUnit = "auto") -> NDAr
 def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark infinities and values past `MAX_VALUE`. NaN is missing, and so not marked."""
     return np.abs(values) > MAX_VALUE
+
+
+def finite(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Samples, with a plain NaN for each infinity, stale marker and value past `MAX_VALUE`."""
+    with np.errstate(invalid="ignore"):  # Prometheus's stale marker is a signalling NaN
+        return np.where(np.abs(values) <= MAX_VALUE, values, np.nan)
+
+
+def key_of(parts: Sequence[str | None]) -> str | None:
+    r"""The key that these fields spell, or None if one is empty or the key is too long.
+
+    Surrounding space and the spelling of accents make no difference.
+
+    >>> key_of([" web-1 "]), key_of(["eu", "web-1"]), key_of(["a/b", "c"]), key_of(["eu", ""])
+    ('web-1', 'eu/web-1', 'a\\/b/c', None)
+    """
+    texts = [unicodedata.normalize("NFC", part or "").strip() for part in parts]
+    if len(texts) > 1:
+        texts = [text.replace("\\", "\\\\").replace("/", "\\/") for text in texts]
+    key = "/".join(texts)
+    return key if all(texts) and len(key) <= MAX_KEY else None

@@ -134,9 +134,9 @@ def test_unusable_times(when):
 
 
 def test_keys_are_text():
-    keys = ["web", 7, "007", 7.0, 1.5, True, '<script>"\n', "\ud800"]
+    keys = ["web", 7, "007", 7.0, 1.5, True, '<script>"\nx', "\ud800"]
     batch = decode(*({"a": 1, "k": key} for key in keys), key="k")
-    assert batch.keys == ["web", "7", "007", "7", "1.5", "true", '<script>"\n', "\\ud800"]
+    assert batch.keys == ["web", "7", "007", "7", "1.5", "true", '<script>"\nx', "\\ud800"]
 
 
 @pytest.mark.parametrize("key", [None, "", "k" * 257, [1], {"id": 1}, NAN])

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streampca_connectors.values import MISSING, TimeUnit, epoch_seconds
+from streampca_connectors.values import MAX_KEY, MISSING, TimeUnit, epoch_seconds
 
 MAX_DECIMAL_BYTES = 1024  # thousands of digits; the time to convert them grows with their square
 
@@ -89,6 +89,20 @@ def text(cell: object) -> str | None:
     return None
 
 
+def bad_key(names: Sequence[str], parts: Sequence[object]) -> str:
+    """Why the fields called `names` make no key."""
+    for name, part in zip(names, parts, strict=True):
+        if part is None:
+            return f"{name} is missing or not text"
+    shown = ", ".join(map(_shown, parts))
+    return f"{', '.join(names)} is {shown}: a key has 1 to {MAX_KEY} characters"
+
+
+def record_key(raw: bytes | None) -> str:
+    """A Kafka record's key. Binary keys stay distinct, with escapes for what is not text."""
+    return (raw or b"").decode(errors="backslashreplace")
+
+
 NUMBER = Kind(float | bool | None, math.nan, _number)
 TIME = Kind(float | datetime | None, None, _time)
 TEXT = Kind(str | int | None, None, lambda _, cell: text(cell))
@@ -108,3 +122,13 @@ def seconds(cells: Sequence[Any], unit: TimeUnit) -> NDArray[np.float64]:
     others = np.flatnonzero(np.isnan(elapsed)).tolist()
     times[others] = epoch_seconds(np.array([cells[row] for row in others], np.float64), unit)
     return times
+
+
+def seconds_of(cell: object, unit: TimeUnit = "auto") -> float:
+    """One time in seconds since the epoch, or NaN if it is unusable.
+
+    >>> seconds_of("1970-01-02"), seconds_of("1700000000000"), seconds_of("soon")
+    (86400.0, 1700000000.0, nan)
+    """
+    time = _time("", cell)
+    return math.nan if isinstance(time, BadRecord) else float(seconds([time], unit)[0])

@@ -1,18 +1,17 @@
 """Turn a poll's records into a `Batch`, in which every row is safe to score and to learn."""
 
-import reprlib
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streampca_connectors.batch import Batch, Reject
-from streampca_connectors.errors import ConnectorError
+from streampca_connectors.errors import ConnectorError, SettingsError
 from streampca_connectors.formats import avro, cells, paths
-from streampca_connectors.formats.cells import BadRecord
+from streampca_connectors.formats.cells import BadRecord, bad_key
+from streampca_connectors.formats.memo import Memo
 from streampca_connectors.formats.readers import (
     MAX_RECORD_BYTES,
     VECTORS,
@@ -21,8 +20,8 @@ from streampca_connectors.formats.readers import (
     VectorReader,
 )
 from streampca_connectors.formats.selection import Columns
-from streampca_connectors.formats.settings import EventSettings
-from streampca_connectors.values import MAX_KEY, MAX_VALUE, out_of_range
+from streampca_connectors.formats.settings import RECORD_KEY, EventSettings
+from streampca_connectors.values import MAX_KEY, MAX_VALUE, key_of, out_of_range
 
 _VALUES_AT_ONCE = 8192  # as Python objects; many more would leave the cache, and double the cost
 _MAX_DETAIL = 300  # characters
@@ -43,12 +42,16 @@ class Decoder:
     """
 
     def __init__(self, settings: EventSettings) -> None:
-        features = paths.features(settings.features)
+        if not settings.features:
+            raise SettingsError("events.features is empty: name the numeric fields to model")
+        features = paths.numeric_features(settings)
         self.features = tuple(feature.name for feature in features)
         self.needs_headers = settings.format == "avro"
         self._settings = settings
+        self._key_of = Memo(_key)  # one string for each key, whose hash is then already known
         self._op = _debezium_op(self.features)
-        texts = [path for path in (settings.key_field, self._op, *settings.where) if path]
+        texts = [*settings.key_fields, *settings.where, *settings.text_fields]
+        texts += [self._op] if self._op else []
         self._reader: Reader = (
             VectorReader(settings, len(features))
             if settings.format in VECTORS
@@ -56,28 +59,28 @@ class Decoder:
         )
 
     def decode(
-        self, values: Sequence[bytes | None], headers: Sequence[avro.Headers] | None = None
+        self,
+        values: Sequence[bytes | None],
+        headers: Sequence[avro.Headers] | None = None,
+        keys: Sequence[bytes | None] | None = None,
     ) -> Batch:
         """A bad record costs that record only. A registry outage raises `Unavailable`."""
         if self.needs_headers and headers is not None:
             pairs = zip(values, headers, strict=True)
             values = [None if value is None else avro.framed(value, its) for value, its in pairs]
         columns, positions, faults, rejects = _read(self._reader, values, len(self.features))
-        self._check_values(columns.values, faults)
-        times, keys = self._times(columns, faults), self._keys(columns, faults)
+        if keys is not None and self._settings.uses_record_key:
+            columns.cells[RECORD_KEY] = [cells.record_key(keys[at]) for at in positions.tolist()]
+        texts = {path: _texts(columns.cells[path]) for path in self._settings.text_fields}
+        self._check_values(columns, faults)
+        times, row_keys = self._times(columns, faults), self._keys(columns, faults)
 
         keep = self._wanted(columns)
         rejects += [_reject(positions[row], *faults[row]) for row in faults if keep[row]]
         keep[list(faults)] = False
-        rows = slice(None) if (count := np.count_nonzero(keep)) == len(keep) else keep
-        return Batch(
-            columns.values[rows],
-            positions[rows],
-            None if times is None else times[rows],
-            keys if keys is None or rows is not keep else list(compress(keys, keep.tolist())),
-            sorted(rejects),
-            skipped=len(values) - int(count) - len(rejects),
-        )
+        skipped = len(values) - int(np.count_nonzero(keep)) - len(rejects)
+        batch = Batch(columns.values, positions, times, row_keys, sorted(rejects), skipped, texts)
+        return batch if keep.all() else batch.take(keep)
 
     def _wanted(self, columns: Columns) -> NDArray[np.bool_]:
         wanted = np.ones(len(columns.values), bool)
@@ -88,17 +91,20 @@ class Decoder:
             wanted[[op in _NO_ROW for op in columns.cells[self._op]]] = False
         return wanted
 
-    def _check_values(self, values: NDArray[np.float64], faults: _Faults) -> None:
+    def _check_values(self, columns: Columns, faults: _Faults) -> None:
+        values = columns.values
         if (values > MAX_VALUE).any() or (values < -MAX_VALUE).any():
             wild = out_of_range(values)
             rows = np.flatnonzero(wild.any(axis=1))
             for row, column in zip(rows.tolist(), wild[rows].argmax(axis=1).tolist(), strict=True):
                 detail = f"{self.features[column]} is {values[row, column]:g}, past {MAX_VALUE:g}"
                 faults.setdefault(row, ("out_of_range", detail))
-        rows = np.flatnonzero(np.isnan(values[:, 0]))
+        rows = np.flatnonzero(np.isnan(values[:, :1]).all(axis=1))
         for row in rows[np.isnan(values[rows]).all(axis=1)].tolist():
-            detail = f"no feature has a value (the first is {self.features[0]})"
-            faults.setdefault(row, ("no_features", detail))
+            if all(columns.cells[path][row] is None for path in self._settings.categories):
+                first = (self.features or self._settings.categories)[0]
+                detail = f"no feature has a value (the first is {first})"
+                faults.setdefault(row, ("no_features", detail))
 
     def _times(self, columns: Columns, faults: _Faults) -> NDArray[np.float64] | None:
         if (path := self._settings.time) is None:
@@ -112,26 +118,31 @@ class Decoder:
         return times
 
     def _keys(self, columns: Columns, faults: _Faults) -> list[str] | None:
-        if (path := self._settings.key_field) is None:
+        parts = self._settings.key_parts
+        if not parts or (RECORD_KEY in parts and RECORD_KEY not in columns.cells):
             return None
-        given = columns.cells[path]
-        # One string for each distinct key: later look-ups then find its hash already known.
-        texts = {key: str(key) for key in set(given) if key is not None}
-        usable = {key: text for key, text in texts.items() if 0 < len(text) <= MAX_KEY}
-        keys: list[Any] = list(map(usable.get, given))
+        fields = [columns.cells[part] for part in parts]
+        given = fields[0] if len(parts) == 1 else list(zip(*fields, strict=True))
+        keys: list[Any] = list(map(self._key_of.__getitem__, given))
         if not all(keys):
             for row in (row for row, key in enumerate(keys) if key is None):
-                detail = f"{reprlib.repr(given[row])}: a key has 1 to {MAX_KEY} characters"
-                detail = f"{path} is {'missing or not text' if given[row] is None else detail}"
-                faults.setdefault(row, ("bad_key", detail))
+                faults.setdefault(row, ("bad_key", bad_key(parts, [f[row] for f in fields])))
         return keys
+
+
+def _key(given: str | int | tuple[str | int | None, ...] | None) -> str | None:
+    return key_of([cells.text(part) for part in (given if isinstance(given, tuple) else [given])])
+
+
+def _texts(given: list[str | int | None]) -> list[str | None]:
+    return [None if cell is None else str(cell)[:MAX_KEY] for cell in given]
 
 
 def _read(
     reader: Reader, records: Sequence[bytes | None], width: int
 ) -> tuple[Columns, NDArray[np.int64], _Faults, list[Reject]]:
     """The events in the records and their positions, with the faults found so far."""
-    quick, stride = reader.shortcut(records), 1 + _VALUES_AT_ONCE // width
+    quick, stride = reader.shortcut(records), 1 + _VALUES_AT_ONCE // max(width, 1)
     columns = Columns(np.empty((len(records), width)), defaultdict(list))
     faults: _Faults = {}
     rejects: list[Reject] = []
@@ -176,6 +187,6 @@ def _reject(position: int | np.int64, reason: str, detail: str) -> Reject:
 def _debezium_op(features: Sequence[str]) -> str | None:
     """The path of `op`, if the features are the columns of a Debezium change."""
     for envelope in ("", "payload."):
-        if all(feature.startswith(f"{envelope}after.") for feature in features):
+        if features and all(feature.startswith(f"{envelope}after.") for feature in features):
             return f"{envelope}op"
     return None

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from streampca_connectors.errors import SettingsError
+from streampca_connectors.formats.settings import EventSettings
 from streampca_connectors.values import MAX_FEATURES
 
 MAX_STEPS = 32  # far deeper than events nest, and far from Python's limit on recursion
@@ -58,11 +59,25 @@ def features(paths: Sequence[str]) -> list[Field]:
             if len(fields) == MAX_FEATURES:
                 raise SettingsError(f"events.features: the limit is {MAX_FEATURES:,} features")
             fields.append(feature)
-    if not fields:
-        raise SettingsError("events.features is empty: name the numeric fields to model")
-    ((name, count),) = Counter(feature.name for feature in fields).most_common(1)
-    if count > 1:
-        raise SettingsError(f"events.features names {name!r} more than once")
+    for name, count in Counter(feature.name for feature in fields).items():
+        if count > 1:
+            raise SettingsError(f"events.features names {name!r} more than once")
+    return fields
+
+
+def numeric_features(settings: EventSettings) -> list[Field]:
+    """The features that are not categories, once the lists that refer to features are checked."""
+    fields = features(settings.numeric_features)
+    names = {feature.name for feature in fields}
+    for setting, listed, known in (
+        ("rates", settings.rates or (), names),
+        ("logs", settings.logs, names),
+        ("categories", settings.categories, settings.features),
+    ):
+        for feature in (feature for path in listed for feature in _expand(path)):
+            if feature.name not in known:
+                fault = "a category" if feature.name in settings.features else "not in features"
+                raise SettingsError(f"events.{setting} names {feature.name!r}, which is {fault}")
     return fields
 
 

@@ -125,10 +125,10 @@ class VectorReader:
     """Events that are nothing but their features, as IEEE floats in the configured order."""
 
     def __init__(self, settings: EventSettings, width: int) -> None:
-        if settings.key_field is not None or settings.time is not None or settings.where:
+        if settings.key_fields or settings.text_fields or settings.time or settings.where:
             raise SettingsError(
-                f"events: a {settings.format} vector has no fields, so leave out time and where, "
-                'and leave out key or set it to "@key"'
+                f"events: a {settings.format} vector has no fields, so leave out time, where, "
+                'categories and keep, and leave out key or set it to "@key"'
             )
         self._dtype, self._width = np.dtype(VECTORS[settings.format]), width
         self._size = width * self._dtype.itemsize

@@ -28,7 +28,7 @@ def records_of(
     if events.uses_record_key != (key is not None):
         raise ConfigError('give --key COLUMN if events.key is "@key", and only then')
     Decoder(events)  # raises if the settings contradict themselves
-    key = key or events.key_field
+    key = key or next(iter(events.key_fields), None)
     if table.format == "jsonl" and events.format in ("json", "connect"):
         return _as_they_are(table, msgspec.structs.replace(events, key=key))
     if filters := sorted(events.where.keys() & table.sample.keys()):
@@ -62,8 +62,8 @@ def _encode(batch: Batch, events: EventSettings) -> Values:
     others: dict[str, Iterable[object]] = {
         path: repeat(value) for path, value in events.where.items()
     }
-    if events.key_field and batch.keys:
-        others[events.key_field] = batch.keys
+    if events.key_fields and batch.keys:
+        others[events.key_fields[0]] = batch.keys
     if events.time and batch.times is not None:
         others[events.time] = (batch.times * PER_SECOND[events.time_unit]).tolist()
     # A path's flattest route cannot collide with another's, as `mem` would with `mem.used`.
