@@ -16,7 +16,9 @@ from streampca.worker.tables import override, refuse_unknown
 from streampca_connectors.formats import EventSettings
 from streampca_connectors.kafka import KafkaSettings
 
-Role = Literal["scores", "models", "drift", "rejects", "state", "control"]
+Role = Literal[
+    "scores", "incidents", "models", "drift", "rejects", "state", "rows", "control", "answers"
+]
 Length = int | float | str  # a number of events, a duration such as "6h", "auto", or inf
 
 # What Kafka allows in a topic's name, with room left for the longest suffix.

@@ -51,9 +51,11 @@ def plans(config: Config, features: Sequence[str], partitions: int) -> list[Plan
     needed = [
         plan("scores", partitions),
         plan("models", record_bytes=model_bytes(config, features)),
+        plan("incidents"),
         plan("drift"),
         plan("rejects"),
         plan("control"),
+        plan("answers"),
     ]
     if config.state.file is None:
         needed.append(plan("state", partitions, CHUNK_BYTES + OVERHEAD_BYTES))

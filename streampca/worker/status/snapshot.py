@@ -1,10 +1,11 @@
 """What the worker shows of itself: one immutable value, replaced whole, read from any thread."""
 
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from streampca.worker.status.histogram import Histogram
 
@@ -17,8 +18,9 @@ UNKEYED = ""  # the key of every event when `events.key` is not set
 # is longer than any time limit on a Kafka call, so that an outage alone never asks for a restart.
 STALLED_AFTER = 15.0
 DEAD_AFTER = 300.0
+WATCHED = 16  # keys that people are looking at
 
-Phase = Literal["starting", "joining", "restoring", "running", "waiting", "stopped"]
+Phase = Literal["starting", "deciding", "joining", "restoring", "running", "waiting", "stopped"]
 
 
 @dataclass(slots=True)
@@ -27,6 +29,10 @@ class Totals:
 
     events: int = 0
     anomalies: int = 0
+    incidents: Mapping[str, int] = field(default_factory=dict)  # opened, by kind
+    gathered: int = 0  # samples or events that this worker read in order to gather them
+    late: int = 0  # samples that came after their row was closed, or twice
+    unjoined: int = 0  # samples that the join had no room for
     skipped: int = 0  # tombstones, deletes, and events that `events.where` leaves out
     rejects: Mapping[str, int] = field(default_factory=dict)  # every reason, from the start
     missing: Mapping[str, int] = field(default_factory=dict)  # values, by feature; no zeros
@@ -72,6 +78,11 @@ class Snapshot:
     phase: Phase = "starting"
     problem: str | None = None  # why it is waiting
     partitions: Mapping[int, PartitionView] = field(default_factory=dict)
+    partition_count: int = 0  # of the topic that is scored, whoever owns them
+    gathered: bool = False  # whether that topic is `<name>.rows`
+    inputs: Mapping[tuple[str, int], int] = field(default_factory=dict)  # the gatherer's lags
+    incidents: tuple[Any, ...] = ()  # the records of all that are open
+    silent: frozenset[str] = frozenset()  # keys
     totals: Totals = field(default_factory=Totals)
     absent_features: tuple[str, ...] = ()  # configured, but in none of the recent events
     last_event_at: float | None = None  # when the last batch was scored
@@ -82,6 +93,12 @@ class Snapshot:
     published_at: float | None = None  # only the owner of partition 0 publishes
     started_at: float = field(default_factory=time.time)
     taken: float = field(default_factory=time.monotonic)
+    watched: deque[str] = field(default_factory=lambda: deque(maxlen=WATCHED))  # shared by all
+
+    def watch(self, key: str) -> None:
+        """Have every snapshot renew this key's view, until other keys take its place."""
+        if key not in tuple(self.watched):
+            self.watched.append(key)
 
     def unhealthy(self) -> str | None:
         """Why a restart is called for. A loop that turns is healthy, if only to wait."""
@@ -89,13 +106,13 @@ class Snapshot:
 
     def unready(self) -> str | None:
         """Why an event would not be scored now."""
-        if self.phase != "running":
+        if self.phase not in ("running", "deciding"):
             return self.problem or self.phase
         return self._stuck(STALLED_AFTER)
 
     @property
     def lag(self) -> int:
-        return sum(partition.lag for partition in self.partitions.values())
+        return sum(p.lag for p in self.partitions.values()) + sum(self.inputs.values())
 
     @cached_property
     def by_key(self) -> Mapping[str, Mapping[int, CellView]]:

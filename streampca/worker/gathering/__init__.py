@@ -1,0 +1,1 @@
+"""Bringing each key's events together, when they are spread over partitions or topics."""

@@ -1,0 +1,52 @@
+"""Whether a topic must be gathered, judged from a sample of its events.
+
+Gathering is always right, and costs a second topic and a second of delay. Scoring each partition
+where it is gives wrong answers if a key is spread. So only good evidence turns gathering off.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+ENOUGH_EVENTS = 200  # to trust that record keys which differ from the events' keys follow them
+EVENTS_PER_KEY = 3  # a key that was seen once had no chance to show up in two partitions
+
+
+class KeySample(NamedTuple):
+    """Where one event was found."""
+
+    partition: int
+    key: str
+    record_key: bytes | None
+
+
+class Verdict(NamedTuple):
+    gather: bool
+    reason: str
+    certain: bool = True  # False if it gathers only to be safe
+
+
+def judge(samples: Iterable[KeySample], partitions: int) -> Verdict:
+    """Judge a keyed topic with this many partitions.
+
+    >>> judge([KeySample(0, "web-1", None), KeySample(5, "web-1", None)], partitions=8).reason
+    '1 of 1 sampled keys are in more than one partition'
+    """
+    if partitions == 1:
+        return Verdict(False, "the topic has one partition")
+    events = list(samples)
+    places: dict[str, set[int]] = defaultdict(set)
+    record_keys: dict[str, set[bytes | None]] = defaultdict(set)
+    for partition, key, record_key in events:
+        places[key].add(partition)
+        record_keys[key].add(record_key)
+    if spread := sum(len(found) > 1 for found in places.values()):
+        reason = f"{spread} of {len(places)} sampled keys are in more than one partition"
+        return Verdict(True, reason)
+    if events and all(found == {key.encode()} for key, found in record_keys.items()):
+        return Verdict(False, "the records are keyed by events.key")
+    repeated = len(events) >= max(ENOUGH_EVENTS, EVENTS_PER_KEY * len(places))
+    if repeated and all(len(found) == 1 and None not in found for found in record_keys.values()):
+        return Verdict(False, "all the records of a key have one record key")
+    # Without record keys, a producer may stay with one partition for longer than any sample.
+    return Verdict(True, "no record key holds each key in one partition", certain=False)
