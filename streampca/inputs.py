@@ -76,7 +76,7 @@ def is_complete(rows: Floats, features: Sequence[Hashable]) -> bool:
         return True
     absurd = np.abs(rows) > LARGEST
     if absurd.any():
-        row, column = np.argwhere(absurd)[0]
+        row, column = np.argwhere(absurd)[0].tolist()
         raise out_of_range(features[column], rows[row, column], f" in row {row}")
     return not has_gaps(rows)
 

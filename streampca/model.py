@@ -83,7 +83,8 @@ class Model:
 
     def transform(self, X: Any) -> Floats:
         """Each row's coordinates on the components."""
-        return self._standardized(X) @ self.components.T
+        coordinates: Floats = self._standardized(X) @ self.components.T
+        return coordinates
 
     def inverse_transform(self, Z: Any) -> Floats:
         """The rows that have these coordinates and nothing else, in the original units.
@@ -95,7 +96,8 @@ class Model:
             Z = [Z[name] for name in names]
         elif given and set(names).issubset(given):
             Z = arranged(Z, given, names)
-        return np.asarray(Z, dtype=np.float64) @ self.components * self.scale + self.mean
+        z: Floats = np.asarray(Z, dtype=np.float64) @ self.components
+        return z * self.scale + self.mean
 
     def t2(self, X: Any) -> Floats:
         """Hotelling's T²: how far out each row is along the components, in squared sigmas."""

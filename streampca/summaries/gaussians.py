@@ -20,7 +20,8 @@ class FullGaussian:
 
     @cached_property
     def _precision(self) -> Floats:
-        return self._whitener @ self._whitener.T
+        precision: Floats = self._whitener @ self._whitener.T
+        return precision
 
     @cached_property
     def stiffness(self) -> Floats:
@@ -33,7 +34,9 @@ class FullGaussian:
         return distances
 
     def pull(self, z: Floats) -> Floats:
-        return z @ self._whitener @ self._whitener.T  # so that each key need not keep the precision
+        # Two products, so that each key of a fleet need not keep the precision matrix too.
+        product: Floats = z @ self._whitener @ self._whitener.T
+        return product
 
     def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
         # With precision P, the missing features M of a row have the conditional covariance

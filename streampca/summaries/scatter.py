@@ -86,6 +86,9 @@ def pick(rows: Floats, columns: Indices, new: float = 0.0) -> Floats:
 def minus_outer(rows: Floats, column: Floats, row: Floats, scratch: bool) -> Floats:
     """`rows - outer(column, row)`, in place if they are `scratch`. Broadcasting is slower."""
     rows = rows if scratch else copied(rows)
+    result: Floats
     if len(row) < _NARROW:
-        return blas.dgemm(-1.0, row[:, None], column[None], 1.0, rows.T, overwrite_c=1).T
-    return blas.dger(-1.0, row, column, a=rows.T, overwrite_a=1).T
+        result = blas.dgemm(-1.0, row[:, None], column[None], 1.0, rows.T, overwrite_c=1)
+    else:
+        result = blas.dger(-1.0, row, column, a=rows.T, overwrite_a=1)
+    return result.T

@@ -143,7 +143,8 @@ class Summary(Struct, frozen=True):
     def _factors(self, scale: Floats) -> Floats:
         """What turns the scatter into that covariance."""
         held = self.scatter.diagonal()
-        return np.sqrt(self.variances) / np.sqrt(np.where(held > 0, held, np.inf)) / scale
+        factors: Floats = np.sqrt(self.variances) / np.sqrt(np.where(held > 0, held, np.inf))
+        return factors / scale
 
 
 def unit_scale(variances: Floats) -> Floats:

@@ -80,9 +80,8 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
     def times(self, factors: Floats, vectors: Floats | None) -> Floats:
         rows = self.rows * factors
         rest = self._rest(rows, factors)
-        if vectors is None:
-            return rows.T @ rows + np.diag(rest)
-        return rows.T @ (rows @ vectors) + rest[:, None] * vectors
+        held: Floats = rows.T @ (rows if vectors is None else rows @ vectors)
+        return held + (np.diag(rest) if vectors is None else rest[:, None] * vectors)
 
     def spectrum(self, factors: Floats) -> tuple[Floats, Floats]:
         values, rows = _strongest([self.rows], factors, self.rank)
