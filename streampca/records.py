@@ -1,12 +1,14 @@
-"""The score, drift and reject records, as strict JSON: a number that is not finite is `null`.
+"""The records that people and programs read, as strict JSON: what is not finite is `null`.
 
-The worker and `streampca score` both write them from here. Their JSON Schemas are in `schemas/`.
+The worker and the commands write them from here. Their JSON Schemas are in `schemas/`.
 """
 
 import base64
+import hashlib
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat, starmap
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,14 +16,66 @@ from numpy.typing import NDArray
 
 from streampca.model import SCHEMA
 from streampca.monitor import DriftChange, Scores
-from streampca.monitor.drift import KINDS
+from streampca.monitor.results import (
+    DriftDetail,
+    Incident,
+    IncidentEvent,
+    IncidentKind,
+    Outcome,
+    Sketch,
+)
 
 # Both limits keep a record under a broker's usual 1 MB, whatever the event.
 MAX_ORIGINAL = 64 << 10  # bytes of a rejected record
 MAX_NAMES = 100  # features in a list
 
+_OFFSET_BITS, _PARTITION_BITS = 44, 14
+MAX_TOPICS = 1 << 63 - _OFFSET_BITS - _PARTITION_BITS
+
+# The fields in which `null` means "none". In any other, it is a number that is not known.
+_OPTIONAL = frozenset(
+    {
+        "key",
+        "time",
+        "offset",
+        "kind",
+        "size",
+        "since",
+        "share",
+        "other",
+        "end",
+        "outcome",
+        "related",
+    }
+)
 _STATUS = np.array(["ok", "warming_up"], object)
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # numpy's scalars
+
+
+class Position(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where an event is in the input. The topic is named only if events are gathered."""
+
+    partition: int
+    offset: int
+    topic: str | None = None
+
+
+class Origin(NamedTuple):
+    """How to read positions: as offsets in `partition`, or, given `topics`, as packed ones.
+
+    >>> Origin(topics=("a", "b")).locate(int(pack_positions(1, 7, np.array(42))))
+    Position(partition=7, offset=42, topic='b')
+    """
+
+    partition: int = 0
+    topics: Sequence[str] = ()
+
+    def locate(self, position: int) -> Position:
+        if not self.topics:
+            return Position(self.partition, position)
+        topic, partition, offset = unpack_positions(position)
+        # A stored incident may be older than the list of topics.
+        return Position(partition, offset, self.topics[topic] if topic < len(self.topics) else None)
 
 
 class Blamed(msgspec.Struct, gc=False):
@@ -29,6 +83,7 @@ class Blamed(msgspec.Struct, gc=False):
     share: float
     value: float
     expected: float
+    usual: float = math.nan
 
 
 class ScoreRecord(msgspec.Struct, gc=False, omit_defaults=True):
@@ -45,6 +100,32 @@ class ScoreRecord(msgspec.Struct, gc=False, omit_defaults=True):
     spe: float
     blame: list[Blamed] | None = None
     missing: list[str] | None = None
+    incident: str | None = None
+    keep: dict[str, str | None] | None = None
+    topic: str | None = None
+
+
+class IncidentRecord(msgspec.Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    key: str | None
+    id: str
+    event: IncidentEvent
+    kind: IncidentKind
+    start: float
+    opened: float
+    end: float | None
+    outcome: Outcome | None
+    severity: float
+    blame: tuple[Blamed, ...]
+    positions: tuple[Position, ...]
+    sketch: Sketch
+    frozen: bool
+    backlog: bool
+
+    @property
+    def pages(self) -> bool:
+        """False if it came during a freeze, or was found while catching up on old events."""
+        return not (self.frozen or self.backlog)
 
 
 class DriftRecord(msgspec.Struct, kw_only=True):
@@ -61,6 +142,10 @@ class DriftRecord(msgspec.Struct, kw_only=True):
     variance_ratio: float
     subspace_change: float
     features: Sequence[str]
+    since: float | None = None
+    details: Sequence[DriftDetail] = ()
+    share: float | None = None
+    examples: Sequence[Position] = ()
 
 
 class RejectRecord(msgspec.Struct, kw_only=True):
@@ -130,25 +215,111 @@ def encode_scores(scores: Scores, offsets: NDArray[np.int64], **options: Any) ->
 def encode_drift(
     change: DriftChange, *, key: str | None, partition: int, offset: int | None
 ) -> bytes:
-    """`offset` is that of the event at which the change came, or None for a command's."""
+    return encode(drift_record(change, key, Origin(partition), offset))
+
+
+def pack_positions(topic: int, partition: int, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One integer for each place in the input. `topic` counts in the config's list."""
+    return (topic << _PARTITION_BITS | partition) << _OFFSET_BITS | offsets
+
+
+def unpack_positions[T: (int, NDArray[np.int64])](positions: T) -> tuple[T, T, T]:
+    """The topics, partitions and offsets that `pack_positions` was given."""
+    source, offsets = divmod(positions, 1 << _OFFSET_BITS)
+    topics, partitions = divmod(source, 1 << _PARTITION_BITS)
+    return topics, partitions, offsets
+
+
+def incident_id(key: str | None, kind: IncidentKind, start: float) -> str:
+    """The same on every replay of the same events, and never the same for two incidents.
+
+    >>> incident_id("web-1", "unusual", 1709294400)
+    'kfnyi7ur3frq'
+    """
+    identity = _encoder.encode((key or "", kind, float(start)))
+    return base64.b32encode(hashlib.sha256(identity).digest())[:12].decode().lower()
+
+
+def incident_record(
+    incident: Incident,
+    event: IncidentEvent,
+    key: str | None,
+    origin: Origin = Origin(),  # noqa: B008 (it is immutable)
+    backlog: bool = False,
+) -> IncidentRecord:
+    """`backlog` marks an incident that was found while catching up on old events."""
+    return IncidentRecord(
+        key=key,
+        id=incident_id(key, incident.kind, incident.start),
+        event=event,
+        kind=incident.kind,
+        start=incident.start,
+        opened=incident.opened,
+        end=incident.end,
+        outcome=incident.outcome,
+        severity=incident.severity,
+        blame=tuple(starmap(Blamed, incident.blame)),
+        positions=tuple(map(origin.locate, incident.positions)),
+        sketch=incident.sketch,
+        frozen=incident.frozen,
+        backlog=backlog,
+    )
+
+
+def drift_record(
+    change: DriftChange, key: str | None, origin: Origin, position: int | None
+) -> DriftRecord:
+    """`position` is that of the event at which the change came, or None for a command's."""
     drift = change.drift
-    sizes = drift.mean_shift, drift.variance_ratio, drift.subspace_change
+    sizes = {
+        "mean": drift.mean_shift,
+        "variance": drift.variance_ratio,
+        "subspace": drift.subspace_change,
+    }
     kind = drift.kinds[0] if drift.kinds else None
-    record = DriftRecord(
-        partition=partition,
-        offset=offset,
+    place = None if position is None else origin.locate(position)
+    return DriftRecord(
+        partition=place.partition if place else origin.partition,
+        offset=place.offset if place else None,
         key=key,
         time=change.time,
         event=change.event,
         kind=kind,
-        size=sizes[KINDS.index(kind)] if kind else None,
+        size=sizes.get(kind, drift.share) if kind else None,
         kinds=drift.kinds,
         mean_shift=drift.mean_shift,
         variance_ratio=drift.variance_ratio,
         subspace_change=drift.subspace_change,
         features=drift.features[:MAX_NAMES],
+        since=drift.since,
+        details=drift.details[:MAX_NAMES],
+        share=drift.share,
+        examples=tuple(map(origin.locate, drift.examples)),
     )
+
+
+def encode(record: object) -> bytes:
     return _encoder.encode(record)
+
+
+def encode_lines(records: Iterable[object]) -> bytes:
+    """Records as JSON Lines."""
+    return _encoder.encode_lines(records)
+
+
+def encode_each(records: Iterable[object]) -> list[bytes]:
+    """One JSON value for each record. Splitting lines costs less than a call for each."""
+    return encode_lines(records).split(b"\n")[:-1]
+
+
+def decode_incident(data: bytes) -> IncidentRecord:
+    """Raises a ValueError if this is not an incident record."""
+    return msgspec.convert(_nulls_to_nan(msgspec.json.decode(data)), IncidentRecord)
+
+
+def decode_drift(data: bytes) -> DriftRecord:
+    """Raises a ValueError if this is not a drift record."""
+    return msgspec.convert(_nulls_to_nan(msgspec.json.decode(data)), DriftRecord)
 
 
 def encode_reject(
@@ -184,3 +355,11 @@ def _missing(values: NDArray[np.float64], features: Sequence[str]) -> Iterable[l
     edges = np.searchsorted(rows, np.arange(len(values) + 1))
     starts, ends = edges[:-1], np.minimum(edges[1:], edges[:-1] + MAX_NAMES)
     return [names[start:end] or None for start, end in zip(starts.data, ends.data, strict=True)]
+
+
+def _nulls_to_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: v if name in _OPTIONAL else _nulls_to_nan(v) for name, v in value.items()}
+    if isinstance(value, list):
+        return list(map(_nulls_to_nan, value))
+    return math.nan if value is None else value
