@@ -9,22 +9,23 @@ from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec.structs import asdict
 from river.base import Transformer
 
-from streampca import storage
 from streampca.dicts import Event, RowReader
 from streampca.errors import ConfigError, NotReady
 from streampca.frames import shaped_like
 from streampca.inputs import Floats, as_time, as_times, is_complete
 from streampca.model import Model, coordinate_names
-from streampca.summaries.intake import Backlog, Intake
+from streampca.state import pack, reading, unpack, write_atomically
+from streampca.state.arrays import check_shapes
+from streampca.state.estimator import KIND, EstimatorState, upgrade_estimator
+from streampca.summaries.learner import BlockLearner
 from streampca.summaries.memory import blank, check_solver, forgetting, new_memory
 from streampca.summaries.scatter import pick
 from streampca.summaries.span import Span, SpanLike
+from streampca.summaries.stored import restore_span, span_state
 from streampca.threads import single_threaded
-
-_KIND = "StreamingPCA"
 
 
 class _Settings(Struct, frozen=True):
@@ -33,14 +34,6 @@ class _Settings(Struct, frozen=True):
     half_life: Span | None
     window: Span | None
     solver: str
-
-
-class _Saved(Struct, frozen=True):
-    settings: _Settings
-    fixed: bool  # whether the features were given, and not discovered
-    features: tuple[str, ...]
-    backlog: Backlog | None
-    previous: Floats | None
 
 
 class StreamingPCA(Transformer):
@@ -85,7 +78,7 @@ class StreamingPCA(Transformer):
         self._settings = _Settings(n_components, bool(standardize), *spans, solver)
         self._timed = any(span and span.timed for span in spans)
         self._reader = RowReader(())
-        self._intake: Intake | None = None
+        self._learner: BlockLearner | None = None
         self._model: Model | None = None  # until something more is learned
         self._previous: Floats | None = None  # the components last shown, whose signs are kept
         self._adopt(RowReader.given(features))
@@ -97,8 +90,8 @@ class StreamingPCA(Transformer):
         if row is None:
             reader, row = self._reader.read_new(x)
             self._adopt(reader)
-        if self._intake:  # which is None until some event has had a field
-            self._intake.add_one(row, time, exact is not None)
+        if self._learner:  # which is None until some event has had a field
+            self._learner.add_one(row, time, exact is not None)
             self._model = None
 
     def learn_many(self, X: Any, *, t: Any = None) -> None:
@@ -107,8 +100,8 @@ class StreamingPCA(Transformer):
         complete = is_complete(rows, reader.features)
         times = as_times(_required(t), len(rows)) if self._timed else None
         self._adopt(reader)
-        if self._intake:
-            self._intake.add(rows, times, complete)
+        if self._learner:
+            self._learner.add(rows, times, complete)
             self._model = None
 
     def transform_one(self, x: Event) -> dict[str, float]:
@@ -137,47 +130,57 @@ class StreamingPCA(Transformer):
             if value != getattr(other._settings, name):
                 ours, theirs = getattr(self, name), getattr(other, name)
                 raise ConfigError(f"cannot merge {name}={ours!r} with {name}={theirs!r}")
-        if other._intake is None:
+        if other._learner is None:
             return
-        if self._intake and self._intake.solver != other._intake.solver:
+        if self._learner and self._learner.solver != other._learner.solver:
             raise ConfigError("cannot merge: solver='auto' chose differently for each, so set it")
         reader = self._reader.including(other._reader.features)
         if strangers := set(other._reader.features) - set(reader.features):
             raise ConfigError(f"cannot merge: {min(strangers)!r} is not among the features given")
-        memory, count = other._intake.settled(), other._intake.count
+        memory, count = other._learner.settled(), other._learner.count
         memory.select(other._reader.columns(reader.features))
-        if self._intake:
+        if self._learner:
             self._adopt(reader)
-            merged = self._intake.settled()
+            merged = self._learner.settled()
             merged.merge(memory)  # type: ignore[arg-type]  # like settings make like memories
-            memory, count = merged, self._intake.count + count
-        self._reader, self._intake, self._model = reader, Intake(memory, count), None
+            memory, count = merged, self._learner.count + count
+        self._reader, self._learner, self._model = reader, BlockLearner(memory, count), None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything learned, atomically, in a format that every later release reads."""
-        reader, backlog = self._reader, self._intake.stored() if self._intake else None
-        saved = _Saved(self._settings, reader.fixed, reader.features, backlog, self._previous)
-        storage.write_atomically(path, storage.pack(_KIND, saved))
+        settings = self._settings
+        state = EstimatorState(
+            n_components=settings.n_components,
+            standardize=settings.standardize,
+            half_life=span_state(settings.half_life),
+            window=span_state(settings.window),
+            solver=settings.solver,
+            features=self._reader.features,
+            fixed=self._reader.fixed,
+            learner=self._learner.state() if self._learner else None,
+            previous=self._previous,
+        )
+        write_atomically(path, pack(KIND, state))
 
     @classmethod
-    @storage.reading(_KIND)
+    @reading(KIND)
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote, or raise a `StateError`. No code is run from the file."""
-        saved = storage.unpack(_KIND, Path(path).read_bytes(), _Saved)
-        n_components, standardize, half_life, window, solver = astuple(saved.settings)
+        state = unpack(KIND, Path(path).read_bytes(), EstimatorState, upgrade_estimator)
+        half_life, window = restore_span(state.half_life), restore_span(state.window)
         pca = cls(
-            n_components,
-            standardize=standardize,
-            half_life=half_life and half_life.setting,
-            window=window and window.setting,
-            solver=solver,
-            features=saved.features if saved.fixed else None,
+            state.n_components,
+            standardize=state.standardize,
+            half_life=half_life.setting if half_life else None,
+            window=window.setting if window else None,
+            solver=state.solver,
+            features=state.features if state.fixed else None,
         )
-        pca._reader, pca._previous = RowReader(saved.features, saved.fixed), saved.previous
-        if saved.backlog:
-            saved.backlog.memory.apply(lambda summary: summary.checked(len(saved.features)))
-            is_complete(saved.backlog.rows, saved.features)
-            pca._intake = Intake.restore(saved.backlog)
+        width = len(state.features)
+        if state.previous is not None:
+            check_shapes((len(state.previous), width), state.previous)
+        pca._reader, pca._previous = RowReader(state.features, state.fixed), state.previous
+        pca._learner = BlockLearner.restore(state.learner, width) if state.learner else None
         return pca
 
     def _unit_test_skips(self) -> set[str]:
@@ -186,10 +189,10 @@ class StreamingPCA(Transformer):
 
     @single_threaded
     def _decompose(self) -> Model:
-        if self._intake is None:
+        if self._learner is None:
             raise NotReady("a model needs at least two rows, and none have been learned")
-        summary, features = self._intake.settled().summary, self._reader.features
-        count, wanted = self._intake.count, self.n_components
+        summary, features = self._learner.settled().summary, self._reader.features
+        count, wanted = self._learner.count, self.n_components
         return Model.of(summary, features, count, wanted, self.standardize, self._previous)
 
     def _adopt(self, reader: RowReader) -> None:
@@ -197,11 +200,11 @@ class StreamingPCA(Transformer):
         if reader is self._reader or not reader.features:
             return
         columns = self._reader.columns(reader.features)
-        if self._intake:
-            self._intake.select(columns)
+        if self._learner:
+            self._learner.select(columns)
         else:
             empty = blank(len(columns), self.solver, self.n_components, self.standardize)
-            self._intake = Intake(new_memory(empty, self.half_life, self.window))
+            self._learner = BlockLearner(new_memory(empty, self.half_life, self.window))
         if self._previous is not None:
             self._previous = pick(self._previous, columns)
         self._reader, self._model = reader, None

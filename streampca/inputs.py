@@ -61,6 +61,11 @@ def has_gaps(rows: Floats) -> bool:
     return math.isnan(_sum_of_squares(rows))
 
 
+def is_finite(values: Floats) -> bool:
+    """Whether every value is finite."""
+    return math.isfinite(_sum_of_squares(values)) or bool(np.isfinite(values).all())
+
+
 def _sum_of_squares(rows: Floats) -> float:
     flat = rows.reshape(-1)
     total = 0.0

@@ -11,7 +11,7 @@ from streampca.frames import feature_names
 from streampca.inputs import Floats, as_matrix, default_features, is_complete, is_plain
 from streampca.model import steady
 from streampca.summaries.covariance import WIDEST_EXACT
-from streampca.summaries.intake import Intake
+from streampca.summaries.learner import BlockLearner
 from streampca.summaries.memory import blank, new_memory
 from streampca.threads import single_threaded
 
@@ -54,7 +54,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any = None, check_input: bool = True) -> Self:
         """Learn more rows. The components are worked out when they are next used."""
-        if "_intake" not in vars(self):
+        if "_learner" not in vars(self):
             self._validate_params()
             rows = self._checked(validate_data(self, X))
             self._start(rows.shape[1], len(rows))
@@ -71,7 +71,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _DERIVED or "_intake" not in vars(self):
+        if name not in _DERIVED or "_learner" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         self._decompose()
         return vars(self)[name]
@@ -81,7 +81,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
         if kept > width:
             raise ValueError(f"n_components={kept} is more than n_features={width}")
         solver = "covariance" if _NEARLY_ALL * width <= kept and width <= WIDEST_EXACT else "auto"
-        self._intake = Intake(new_memory(blank(width, solver, kept, False), None, None))
+        self._learner = BlockLearner(new_memory(blank(width, solver, kept, False), None, None))
         self._names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         self._previous: Floats | None = None
 
@@ -92,14 +92,14 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
         return rows
 
     def _learn(self, rows: Floats) -> None:
-        self._intake.add(rows, None, complete=True)
-        self.n_samples_seen_ = self._intake.count
+        self._learner.add(rows, None, complete=True)
+        self.n_samples_seen_ = self._learner.count
         for name in _DERIVED:
             self.__dict__.pop(name, None)
 
     @single_threaded
     def _decompose(self) -> None:
-        summary, kept = self._intake.settled().summary, self.n_components_
+        summary, kept = self._learner.settled().summary, self.n_components_
         count, width, total = summary.count, self.n_features_in_, summary.variances.sum()
         values, vectors = (array[:kept] for array in summary.spectrum(np.ones(width)))
         if len(values) < kept:  # too few rows as yet: any other directions will do, at no variance

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from streampca import ConfigError, Model, StateError, StreamingPCA, storage
+from streampca import ConfigError, Model, StateError, StreamingPCA, state
 from tests.support.pca import assert_is_batch_pca, assert_same, correlated, learned
 
 X = correlated(100, 3)
@@ -46,8 +46,8 @@ def test_settings_survive_and_a_file_does_not_grow(tmp_path):
         (lambda data: data[:-1], "truncated"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "damaged"),
         (lambda data: data[:9] + b"\xff\x00" + data[11:], "newer"),
-        (lambda data: storage.pack("Monitor", {}), "holds a Monitor"),
-        (lambda data: storage.pack("StreamingPCA", {"fixed": 1}), "not a saved StreamingPCA"),
+        (lambda data: state.pack("Monitor", {}), "holds a Monitor"),
+        (lambda data: state.pack("StreamingPCA", {"fixed": 1}), "not a saved StreamingPCA"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, damage, message):
@@ -56,12 +56,6 @@ def test_a_bad_file_is_refused(tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(StateError, match=message):
         StreamingPCA.load(path)
-
-
-@pytest.mark.parametrize("array", [("|O", [1], bytes(8)), ("<f8", [2], bytes(8)), 7])
-def test_a_malformed_array_is_refused(array):
-    with pytest.raises(StateError):
-        storage.unpack("array", storage.pack("array", array), np.ndarray)
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_litter(tmp_path, monkeypatch):

@@ -4,12 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
-from streampca.inputs import Floats, Indices, copied, has_gaps
+from streampca.inputs import Floats, Indices, as_times, copied, has_gaps, is_complete
+from streampca.state.arrays import check_shapes
+from streampca.state.estimator import LearnerState
 from streampca.summaries.decay import Decay
 from streampca.summaries.memory import Memory, fork
 from streampca.summaries.scatter import pick
+from streampca.summaries.stored import memory_state, restore_memory
 from streampca.summaries.svd import LowRankScatter
 from streampca.threads import single_threaded
 
@@ -20,17 +22,7 @@ _FILL_ROWS = 32, 1024  # missing values are filled badly in fewer rows, and no f
 _LONGEST = 4  # blocks: the most that is cut from a large batch at once, which bounds the scratch
 
 
-class Backlog(Struct, frozen=True):
-    """An `Intake`, as it is stored: with only those rows that must wait for others."""
-
-    memory: Memory
-    learned: int
-    rows: Floats
-    times: Floats | None
-    ragged: bool = False
-
-
-class Intake:
+class BlockLearner:
     """Feeds a memory so that batch sizes change neither the cost of a row nor the answer.
 
     The exact solver gives one answer however complete rows are cut up. Where the cuts do matter,
@@ -79,10 +71,10 @@ class Intake:
 
     def settled(self) -> Memory:
         """A copy of the memory that has also learned the waiting rows."""
-        backlog = self.stored()
-        if len(backlog.rows):
-            backlog.memory.learn(backlog.rows, backlog.times)
-        return backlog.memory
+        twin, rows, times = self._caught_up()
+        if len(rows):
+            twin._memory.learn(rows, times)
+        return twin._memory
 
     def select(self, columns: Indices) -> None:
         """Keep these features, in this order, where -1 is a new one."""
@@ -92,21 +84,31 @@ class Intake:
         self._resize()
         self.add(pick(rows, columns, np.nan), times, complete=False)
 
-    def stored(self) -> Backlog:
-        twin = object.__new__(Intake)
-        vars(twin).update(vars(self), _memory=fork(self._memory))
-        done = twin._feed(*self._held(), 0, self._complete)
-        return Backlog(twin._memory, twin._learned, *self._held(done), twin._ragged)
+    def state(self) -> LearnerState:
+        """What is stored, with only those rows that must wait for others."""
+        twin, rows, times = self._caught_up()
+        return LearnerState(memory_state(twin._memory), twin._learned, rows, times, twin._ragged)
 
     @classmethod
-    def restore(cls, backlog: Backlog) -> Intake:
-        intake = cls(backlog.memory, backlog.learned)
-        intake._ragged = backlog.ragged
-        intake.add(backlog.rows, backlog.times, complete=not has_gaps(backlog.rows))
-        return intake
+    def restore(cls, state: LearnerState, width: int) -> BlockLearner:
+        learner = cls(restore_memory(state.memory, width), state.learned)
+        check_shapes((len(state.rows), width), state.rows)
+        check_shapes((len(state.rows),), state.times)
+        if state.learned < 0 or (state.times is None) != (state.memory.clock is None):
+            raise ValueError("its waiting rows do not fit its memory")
+        times = None if state.times is None else as_times(state.times, len(state.rows))
+        learner._ragged = state.ragged
+        learner.add(state.rows, times, is_complete(state.rows, range(width)))
+        return learner
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Intake.restore, (self.stored(),)
+        return BlockLearner.restore, (self.state(), self._width)
+
+    def _caught_up(self) -> tuple[BlockLearner, Floats, Floats | None]:
+        """A copy that has learned what it can of the waiting rows, and the rest of them."""
+        twin = object.__new__(BlockLearner)
+        vars(twin).update(vars(self), _memory=fork(self._memory))
+        return twin, *self._held(twin._feed(*self._held(), 0, self._complete))
 
     def _resize(self) -> None:
         memory, summary, scatter = self._memory, self._memory.summary, self._memory.like.scatter
