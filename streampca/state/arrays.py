@@ -13,8 +13,9 @@ from msgspec.msgpack import Ext
 from numpy.typing import NDArray
 
 # A type's place here is its code in stored data, so new types go at the end.
-_DTYPES = tuple(map(np.dtype, ["<f8", "<f4", "<f2", "<i8", "<i4", "<i2", "i1", "u1", "?"]))
-_CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
+_NAMES = "<f8", "<f4", "<f2", "<i8", "<i4", "<i2", "i1", "u1", "?"
+_DTYPES = dict(enumerate(map(np.dtype, _NAMES)))
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _SHAPES = tuple(struct.Struct(f"<B{axes}I") for axes in range(8))
 
 
