@@ -1,7 +1,7 @@
 """A Model: the principal components of a summary at one moment. It never changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +15,7 @@ from streampca.summaries.gaussians import LowRankGaussian
 from streampca.summaries.summary import Summary, unit_scale
 
 SCHEMA = 1
+_OPTIONAL: dict[str, Any] = {"key": None, "version": 0, "time": None, "prepared": {}}
 _SLACK = 0.01  # of the variance: how far a share must be overshot before a component is given up
 _NOISE = 1e-12  # of the total variance: below this, a component is rounding error
 _TIE = 1e-6  # closer than this, rounding could decide a sign
@@ -40,6 +41,11 @@ class Model:
     total_variance: float
     t2_limit: float | None = None  # a Monitor's models say which values are alarming
     spe_limit: float | None = None
+    # The rest come from a model record, and say whose model it is and what it was given.
+    key: str | None = None
+    version: int = 0
+    time: float | None = None
+    prepared: dict[str, tuple[str, ...]] = field(default_factory=dict)  # such as ("rate", "log")
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.scale, self.components, self.explained_variance):
@@ -115,24 +121,29 @@ class Model:
         inverse = 1 / np.where(real, self.explained_variance, np.inf)
         return (coordinates * coordinates).dot(inverse), np.vecdot(residuals, residuals)
 
-    def to_json(self, key: str | None = None, version: int = 0, time: float | None = None) -> str:
-        """The model record, as the worker publishes it."""
-        record: dict[str, Any] = {"schema": SCHEMA, "key": key, "version": version, "time": time}
-        record |= {field.name: getattr(self, field.name) for field in fields(self)}
+    def to_json(
+        self, key: str | None = None, version: int | None = None, time: float | None = None
+    ) -> str:
+        """The model record, as the worker publishes it. An argument replaces the model's own."""
+        given = {"key": key, "version": version, "time": time}
+        record: dict[str, Any] = {"schema": SCHEMA} | given
+        record |= {f.name: getattr(self, f.name) for f in fields(self) if given.get(f.name) is None}
         record["explained_variance_ratio"] = self.explained_variance_ratio
+        if not self.prepared:
+            del record["prepared"]
         return msgspec.json.encode(record, enc_hook=lambda array: array.tolist()).decode()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Model:
         """Read a model record."""
         try:
-            record = msgspec.json.decode(text, type=dict[str, Any])
+            record = _OPTIONAL | msgspec.json.decode(text, type=dict[str, Any])
             if record["schema"] != SCHEMA:
                 raise ValueError(f"its schema is {record['schema']!r}, and this release reads 1")
-            values = {field.name: record[field.name] for field in fields(cls)}
-            for field in fields(cls):
-                if field.type != Floats:
-                    values[field.name] = msgspec.convert(values[field.name], field.type)
+            values = {
+                f.name: msgspec.convert(record[f.name], Any if f.type == Floats else f.type)
+                for f in fields(cls)
+            }
             width, kept = len(values["features"]), len(values["explained_variance"])
             shapes = {"mean": width, "scale": width, "components": (kept, width)}
             for name, shape in {**shapes, "explained_variance": kept}.items():

@@ -112,6 +112,15 @@ def test_the_model_record_round_trips_exactly():
         copy.mean[0] = 0
 
 
+def test_a_model_keeps_what_its_record_says_of_it():
+    record = json.loads(learned(X).model.to_json("web-1", 7, 1.7e9)) | {"prepared": {"x0": ["log"]}}
+    model = Model.from_json(json.dumps(record))
+    assert (model.key, model.version, model.time) == ("web-1", 7, 1.7e9)
+    assert model.prepared == {"x0": ("log",)}
+    assert json.loads(model.to_json()) == record
+    assert json.loads(model.to_json(version=0)) == record | {"version": 0}
+
+
 @pytest.mark.parametrize(
     "change", [{"schema": 2}, {"mean": [1]}, {"features": None}, {"total_variance": "big"}]
 )
