@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+_MAX_DETAIL = 300  # characters
+
 
 class Reject(NamedTuple):
     """A record that holds no usable event."""
@@ -13,6 +15,10 @@ class Reject(NamedTuple):
     position: int  # counted like `Batch.positions`
     reason: str  # one of a small fixed set, so that it can label a metric
     detail: str  # what was wrong with this record, for a person
+
+    @classmethod
+    def of(cls, position: int | np.integer, reason: str, detail: str) -> Self:
+        return cls(int(position), reason, detail[:_MAX_DETAIL])
 
 
 @dataclass(frozen=True, slots=True)

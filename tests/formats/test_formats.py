@@ -39,7 +39,8 @@ def test_every_format_is_recognised(name, digits, registry):
     settings, values, headers = FORMATS[name](matrix(50).round(digits), registry)
     values[0] = b"junk"
     found = sniff(values, headers, settings.registry)
-    assert (found.format, len(found.events)) == (settings.format, 49)
+    read = found.events or set(found.samples.positions)
+    assert (found.format, len(read)) == (name if name == "telegraf" else settings.format, 49)
 
 
 @pytest.mark.parametrize("prefix", ["", "payload."])

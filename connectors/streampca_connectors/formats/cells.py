@@ -6,8 +6,10 @@ A kind has a type, which msgspec reads at full speed, and a function for the rar
 import math
 import reprlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from types import NoneType
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -89,6 +91,18 @@ def text(cell: object) -> str | None:
     return None
 
 
+def is_number(cell: object) -> bool:
+    """Whether a parser gave this cell as a number, and not as text that may spell one."""
+    return isinstance(cell, int | float | Decimal)
+
+
+def bad_time(name: str, cell: object, unit: TimeUnit) -> str:
+    if cell is None:
+        return f"{name} is missing"
+    shown = cell if isinstance(cell, float | datetime) else _shown(cell)
+    return f"{name} is {shown}, which is not from 1970 to 5138 with time_unit {unit}"
+
+
 def bad_key(names: Sequence[str], parts: Sequence[object]) -> str:
     """Why the fields called `names` make no key."""
     for name, part in zip(names, parts, strict=True):
@@ -124,11 +138,24 @@ def seconds(cells: Sequence[Any], unit: TimeUnit) -> NDArray[np.float64]:
     return times
 
 
-def seconds_of(cell: object, unit: TimeUnit = "auto") -> float:
-    """One time in seconds since the epoch, or NaN if it is unusable.
+def spelled_seconds(cells: Sequence[Any], unit: TimeUnit = "auto") -> NDArray[np.float64]:
+    """`seconds` for cells as they came: epoch numbers, or those or ISO 8601 times as text.
 
-    >>> seconds_of("1970-01-02"), seconds_of("1700000000000"), seconds_of("soon")
-    (86400.0, 1700000000.0, nan)
+    >>> spelled_seconds(["1970-01-02", "1700000000000", "soon", None]).tolist()
+    [86400.0, 1700000000.0, nan, nan]
     """
-    time = _time("", cell)
-    return math.nan if isinstance(time, BadRecord) else float(seconds([time], unit)[0])
+    kinds = set(map(type, cells))
+    if kinds <= {int, float, NoneType}:
+        with suppress(OverflowError):
+            return seconds(cells, unit)
+    if kinds & {list, dict, bool}:
+        cells = [None if isinstance(cell, list | dict | bool) else cell for cell in cells]
+    distinct = list(dict.fromkeys(cells))  # many samples share each time
+    read = [None if isinstance(time := _time("", cell), BadRecord) else time for cell in distinct]
+    times = dict(zip(distinct, seconds(read, unit).tolist(), strict=True))
+    return np.fromiter(map(times.__getitem__, cells), np.float64, len(cells))
+
+
+def seconds_of(cell: object, unit: TimeUnit = "auto") -> float:
+    """One time in seconds since the epoch, or NaN if it is unusable."""
+    return float(spelled_seconds([cell], unit)[0])

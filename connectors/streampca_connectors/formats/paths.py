@@ -7,7 +7,7 @@ path stands for several routes into an event. `\.` is a dot that never leads int
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats.settings import EventSettings
@@ -45,6 +45,19 @@ def field(path: str) -> Field:
         if len(nested) > MAX_STEPS:
             raise SettingsError(f"events: the path {path[:80]!r} has over {MAX_STEPS} steps")
     return Field(path, list(dict.fromkeys([nested, *reversed(routes)])))
+
+
+def look_up(event: object, routes: Sequence[Route], absent: object = None) -> Any:
+    """What the first route that leads to something finds among dicts and lists."""
+    for route in routes:
+        found: Any = event
+        try:
+            for step in route:
+                found = (found if isinstance(found, dict | list) else {})[step]
+        except LookupError, TypeError:
+            continue
+        return found
+    return absent
 
 
 def features(paths: Sequence[str]) -> list[Field]:

@@ -22,6 +22,13 @@ FormatName = Literal[
     MetricFormat,
 ]
 METRIC_FORMATS: tuple[MetricFormat, ...] = get_args(MetricFormat)
+FRAMED_FORMATS = ("avro", "protobuf")  # those that need a registry
+VECTORS: dict[FormatName, str] = {
+    "float32": "<f4",
+    "float32be": ">f4",
+    "float64": "<f8",
+    "float64be": ">f8",
+}
 
 
 class RegistrySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

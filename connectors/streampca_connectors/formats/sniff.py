@@ -1,5 +1,6 @@
 """Work out from a sample of records how they are written, for `streampca init`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,57 +9,99 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streampca_connectors.errors import ConnectorError, SettingsError
-from streampca_connectors.formats import avro, cells, connect, paths
+from streampca_connectors.formats import cells, paths
 from streampca_connectors.formats.cells import BadRecord
-from streampca_connectors.formats.readers import VECTORS, parse, wire
-from streampca_connectors.formats.settings import FormatName, RegistrySettings
-from streampca_connectors.formats.wire import FRAME_BYTES
+from streampca_connectors.formats.metrics.decoder import SampleDecoder
+from streampca_connectors.formats.metrics.samples import Samples
+from streampca_connectors.formats.settings import (
+    FRAMED_FORMATS,
+    METRIC_FORMATS,
+    VECTORS,
+    EventSettings,
+    FormatName,
+    RegistrySettings,
+)
+from streampca_connectors.formats.wires import connect, wire
+from streampca_connectors.formats.wires.base import parse
+from streampca_connectors.formats.wires.framing import FRAME_BYTES, Headers, framed
 
+_TRIED = 50  # records from which to tell a metric format
+# What a record of each metric format has. Readers ask for less, as a config has named the format.
+_MARKS = {
+    name: re.compile(pattern, re.DOTALL)
+    for name, pattern in {
+        "influx": rb"\s*[^\s{\[\x00-\x1f]",
+        "telegraf": rb'(?=.*"fields")(?=.*"tags")',
+        "prometheus": rb'(?=.*"result"\s*:\s*\[)|(?=.*"labels")(?=.*"timestamp")(?=.*"value")',
+        "otlp": rb'\{\s*"resourceMetrics"|\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]',
+    }.items()
+}
 _ORDINARY = (1e-15, 1e15)  # sizes of real measurements; misread floats spread far beyond them
 
 
 class Sniffed(NamedTuple):
     format: FormatName
     events: dict[int, dict[str, Any]]  # by position in the sample; an array is the field ""
+    samples: Samples | None = None  # of every series, in place of events, for a metric format
 
 
 def sniff(
     values: Sequence[bytes | None],
-    headers: Sequence[avro.Headers] | None = None,
+    headers: Sequence[Headers] | None = None,
     registry: RegistrySettings | None = None,
     format: FormatName | None = None,
 ) -> Sniffed:
     """Parse the records as `format`, or as the format that reads the most of them.
 
     >>> sniff([b'{"schema": null, "payload": {"cpu": 1}}', None, b"{"])
-    Sniffed(format='connect', events={0: {'cpu': 1}})
+    Sniffed(format='connect', events={0: {'cpu': 1}}, samples=None)
     """
     records = {at: value for at, value in enumerate(values) if value}
-    headers = headers or [None] * len(values)
-    framed = {at: avro.framed(record, headers[at]) for at, record in records.items()}
+    with_ids = {at: value for at, value in enumerate(framed(values, headers)) if at in records}
 
     def read(name: FormatName) -> Sniffed:
-        return Sniffed(name, _events(name, framed if name == "avro" else records, registry))
+        if name in METRIC_FORMATS:
+            return Sniffed(name, {}, _samples(name, values))
+        return Sniffed(
+            name, _events(name, with_ids if name in FRAMED_FORMATS else records, registry)
+        )
 
-    if format is not None:
-        found = read(format)
+    if name := format or _metric_format(list(records.values())):
+        found = read(name)
     else:
         found = max(read("json"), read("msgpack"), key=lambda each: len(each.events))
         if any(map(connect.is_wrapped, found.events.values())) and found.format == "json":
             found = read("connect")
         elif 2 * len(found.events) < len(records):
-            found = max(found, read(_binary(records, framed)), key=lambda each: len(each.events))
-    if not found.events:
+            others = map(read, _binary(records, with_ids))
+            found = max(found, *others, key=lambda each: len(each.events))
+    if not (found.events or found.samples):
+        known = "JSON, line protocol, OTLP, MessagePack, Avro, Protobuf or packed floats"
         raise ConnectorError(
-            f"none of the {len(records):,} records in the sample can be read as "
-            f"{format or 'JSON, MessagePack, Avro or packed floats'}"
+            f"none of the {len(records):,} records in the sample can be read as {format or known}"
         )
     return found
 
 
-def _binary(records: dict[int, bytes], framed: dict[int, bytes]) -> FormatName:
+def _samples(name: FormatName, records: Sequence[bytes | None]) -> Samples:
+    return SampleDecoder(EventSettings(features=(), format=name)).decode(records)
+
+
+def _metric_format(records: list[bytes]) -> FormatName | None:
+    """The format that finds samples in most of some records from all over the sample."""
+    tried = records[:: 1 + len(records) // _TRIED]
+    for name in METRIC_FORMATS:
+        marked = [record for record in tried if _MARKS[name].match(record)]
+        if 2 * len(marked) > len(tried):
+            samples = _samples(name, marked)
+            if samples and 2 * (len(marked) - len(samples.rejects)) > len(tried):
+                return name
+    return None
+
+
+def _binary(records: dict[int, bytes], with_ids: dict[int, Any]) -> Sequence[FormatName]:
     """Packed floats, if some layout makes ordinary numbers of the records, or else Avro."""
-    if framed == records:
+    if with_ids == records:
         for name in VECTORS:  # float32 first: a pair of those also passes for one float64
             vectors = np.array(list(_vectors(name, records).values()))
             sizes = np.abs(vectors[(vectors != 0) & ~np.isnan(vectors)])
@@ -68,9 +111,9 @@ def _binary(records: dict[int, bytes], framed: dict[int, bytes]) -> FormatName:
             # Round float64 numbers read as float32 leave every other column empty.
             halves = vectors[:, 0::2], vectors[:, 1::2]
             if "64" in name or vectors.shape[1] % 2 or all(map(np.any, halves)):
-                return name
-    is_framed = 2 * sum(record[0] in FRAME_BYTES for record in framed.values()) > len(framed)
-    return "avro" if is_framed else "json"
+                return [name]
+    is_framed = 2 * sum(record[0] in FRAME_BYTES for record in with_ids.values()) > len(with_ids)
+    return ["avro"] if is_framed else ["json"]
 
 
 def _vectors(name: FormatName, records: dict[int, bytes]) -> dict[int, list[float]]:

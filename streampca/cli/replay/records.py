@@ -11,7 +11,7 @@ from streampca.errors import ConfigError
 from streampca_connectors.batch import Batch
 from streampca_connectors.files import Table
 from streampca_connectors.formats import Decoder, EventSettings, paths
-from streampca_connectors.formats.readers import VECTORS
+from streampca_connectors.formats.settings import VECTORS
 
 Values = list[bytes]
 Keys = list[bytes | None] | None

@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from sys import intern
 from typing import Literal, NamedTuple, Self
 
 from streampca_connectors.errors import SettingsError
@@ -67,7 +68,7 @@ class Series(NamedTuple):
 
 def sorted_labels(labels: Mapping[str, str]) -> Labels:
     """An empty label is the same as none, as in Prometheus."""
-    return tuple(sorted(pair for pair in labels.items() if pair[1]))
+    return tuple(sorted((intern(name), intern(text)) for name, text in labels.items() if text))
 
 
 def selectors(series: Iterable[Series], key: Sequence[str] = ()) -> dict[str, list[Series]]:

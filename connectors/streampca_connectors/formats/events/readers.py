@@ -8,22 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from streampca_connectors.errors import ConnectorError, SettingsError
+from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats import paths
-from streampca_connectors.formats.avro import Avro
 from streampca_connectors.formats.cells import NUMBER, TEXT, TIME, BadRecord
-from streampca_connectors.formats.connect import Connect
-from streampca_connectors.formats.selection import Columns, Leaf, Selection
-from streampca_connectors.formats.settings import EventSettings, FormatName, RegistrySettings
-from streampca_connectors.formats.wire import Json, MessagePack, Wire
+from streampca_connectors.formats.events.selection import Columns, Leaf, Selection
+from streampca_connectors.formats.settings import VECTORS, EventSettings
+from streampca_connectors.formats.wires import wire
+from streampca_connectors.formats.wires.base import parse
 
-VECTORS: dict[FormatName, str] = {
-    "float32": "<f4",
-    "float32be": ">f4",
-    "float64": "<f8",
-    "float64be": ">f8",
-}
-MAX_RECORD_BYTES = 8 << 20  # eight times Kafka's default, and room for the most features as JSON
 _EXAMPLES = 8  # records from which to learn the order of an event's keys
 
 Quick = Callable[[bytes], Any]
@@ -41,29 +33,6 @@ class Reader(Protocol):
 
     def fill(self, events: Sequence[Any], values: NDArray[np.float64], /) -> dict[str, list[Any]]:
         """Write the events' features to `values`, and return their other fields by path."""
-
-
-def wire(name: FormatName, registry: RegistrySettings | None = None) -> Wire:
-    if name == "avro":
-        return Avro(registry)
-    wires: dict[str, Wire] = {"json": Json(), "connect": Connect(), "msgpack": MessagePack()}
-    return wires[name]
-
-
-def parse(wire: Wire, record: bytes) -> object:
-    """`wire.parse`, with whatever is the record's fault raised as a BadRecord."""
-    if len(record) > MAX_RECORD_BYTES:
-        detail = f"the record has {len(record):,} bytes, and the limit is {MAX_RECORD_BYTES:,}"
-        raise BadRecord("too_large", detail)
-    try:
-        return wire.parse(record)
-    except ConnectorError, BadRecord:
-        raise
-    except RecursionError:
-        raise BadRecord("too_large", "the record is nested too deeply") from None
-    except Exception as error:  # parsers raise many kinds, and no record may stop the stream
-        problem = (str(error) or type(error).__name__) if record else "it is empty"
-        raise BadRecord("malformed", f"not {wire.name}: {problem}") from None
 
 
 class FieldReader:

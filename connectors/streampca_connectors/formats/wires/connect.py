@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from streampca_connectors.formats.cells import MAX_DECIMAL_BYTES
-from streampca_connectors.formats.wire import Json
+from streampca_connectors.formats.wires.base import Json
 
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"

@@ -7,8 +7,11 @@ from typing import Any, Protocol
 
 import msgspec
 
-# Confluent framing, by its first byte: 0 and a 4-byte schema id, or 1 and a 16-byte GUID.
-FRAME_BYTES = {0: 5, 1: 17}
+from streampca_connectors.errors import ConnectorError
+from streampca_connectors.formats.cells import BadRecord
+from streampca_connectors.formats.wires.framing import FRAME_BYTES
+
+MAX_RECORD_BYTES = 8 << 20  # eight times Kafka's default, and room for the most features as JSON
 # What producers write although strict JSON has no place for it. Python's slower parser takes it.
 _LOOSE_JSON = (b"NaN", b"Infinity", b"\\u", codecs.BOM_UTF8)
 
@@ -21,8 +24,38 @@ class Wire(Protocol):
     def parse(self, record: bytes) -> object:
         """The whole event as dicts, lists and plain values, or None if it is a tombstone."""
 
-    def reader(self, layout: type) -> Callable[[bytes], Any]:
+    def reader(self, layout: Any) -> Callable[[bytes], Any]:
         """A shortcut from a record to the Struct `layout`. If that raises, `parse` decides."""
+
+
+def parse(wire: Wire, record: bytes) -> object:
+    """`wire.parse`, with whatever is the record's fault raised as a BadRecord."""
+    if len(record) > MAX_RECORD_BYTES:
+        raise too_large(record)
+    try:
+        return wire.parse(record)
+    except Exception as error:
+        raise fault_of(error, wire.name, record) from None
+
+
+def too_large(record: bytes) -> BadRecord:
+    detail = f"the record has {len(record):,} bytes, and the limit is {MAX_RECORD_BYTES:,}"
+    return BadRecord("too_large", detail)
+
+
+def fault_of(error: Exception, format: str, record: bytes) -> BadRecord:
+    """What a parser's error says of the record. Parsers raise many kinds, and none may stop us.
+
+    An error that is not the record's fault, such as a registry's outage, is raised again.
+    """
+    if isinstance(error, ConnectorError):
+        raise error
+    if isinstance(error, BadRecord):
+        return error
+    if isinstance(error, RecursionError):
+        return BadRecord("too_large", "the record is nested too deeply")
+    problem = (str(error) or type(error).__name__) if record else "it is empty"
+    return BadRecord("malformed", f"not {format}: {problem}")
 
 
 class Json:
@@ -39,7 +72,7 @@ class Json:
                 return json.loads(record.decode("utf-8-sig"))  # also takes numbers past float64
             raise
 
-    def reader(self, layout: type) -> Callable[[bytes], Any]:
+    def reader(self, layout: Any) -> Callable[[bytes], Any]:
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout, strict=False).decode
         sends_nan = False  # until a stream does, it is spared the search
 
@@ -71,5 +104,5 @@ class MessagePack:
     def parse(self, record: bytes) -> object:
         return msgspec.msgpack.decode(record)
 
-    def reader(self, layout: type) -> Callable[[bytes], Any]:
+    def reader(self, layout: Any) -> Callable[[bytes], Any]:
         return msgspec.msgpack.Decoder(layout, strict=False).decode

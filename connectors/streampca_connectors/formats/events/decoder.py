@@ -9,22 +9,17 @@ from numpy.typing import NDArray
 
 from streampca_connectors.batch import Batch, Reject
 from streampca_connectors.errors import ConnectorError, SettingsError
-from streampca_connectors.formats import avro, cells, paths
+from streampca_connectors.formats import cells, paths
 from streampca_connectors.formats.cells import BadRecord, bad_key
+from streampca_connectors.formats.events.readers import FieldReader, Reader, VectorReader
+from streampca_connectors.formats.events.selection import Columns
 from streampca_connectors.formats.memo import Memo
-from streampca_connectors.formats.readers import (
-    MAX_RECORD_BYTES,
-    VECTORS,
-    FieldReader,
-    Reader,
-    VectorReader,
-)
-from streampca_connectors.formats.selection import Columns
-from streampca_connectors.formats.settings import RECORD_KEY, EventSettings
+from streampca_connectors.formats.settings import FRAMED_FORMATS, RECORD_KEY, VECTORS, EventSettings
+from streampca_connectors.formats.wires.base import MAX_RECORD_BYTES
+from streampca_connectors.formats.wires.framing import Headers, framed
 from streampca_connectors.values import MAX_KEY, MAX_VALUE, key_of, out_of_range
 
 _VALUES_AT_ONCE = 8192  # as Python objects; many more would leave the cache, and double the cost
-_MAX_DETAIL = 300  # characters
 _NO_ROW = ("d", "t", "m")  # Debezium's `op` for a delete, a truncation and a message
 
 _Faults = dict[int, tuple[str, str]]  # an event's first fault, as its reason and detail
@@ -46,7 +41,7 @@ class Decoder:
             raise SettingsError("events.features is empty: name the numeric fields to model")
         features = paths.numeric_features(settings)
         self.features = tuple(feature.name for feature in features)
-        self.needs_headers = settings.format == "avro"
+        self.needs_headers = settings.format in FRAMED_FORMATS
         self._settings = settings
         self._key_of = Memo(_key)  # one string for each key, whose hash is then already known
         self._op = _debezium_op(self.features)
@@ -61,13 +56,11 @@ class Decoder:
     def decode(
         self,
         values: Sequence[bytes | None],
-        headers: Sequence[avro.Headers] | None = None,
+        headers: Sequence[Headers] | None = None,
         keys: Sequence[bytes | None] | None = None,
     ) -> Batch:
         """A bad record costs that record only. A registry outage raises `Unavailable`."""
-        if self.needs_headers and headers is not None:
-            pairs = zip(values, headers, strict=True)
-            values = [None if value is None else avro.framed(value, its) for value, its in pairs]
+        values = framed(values, headers) if self.needs_headers else values
         columns, positions, faults, rejects = _read(self._reader, values, len(self.features))
         if keys is not None and self._settings.uses_record_key:
             columns.cells[RECORD_KEY] = [cells.record_key(keys[at]) for at in positions.tolist()]
@@ -76,7 +69,7 @@ class Decoder:
         times, row_keys = self._times(columns, faults), self._keys(columns, faults)
 
         keep = self._wanted(columns)
-        rejects += [_reject(positions[row], *faults[row]) for row in faults if keep[row]]
+        rejects += [Reject.of(positions[row], *faults[row]) for row in faults if keep[row]]
         keep[list(faults)] = False
         skipped = len(values) - int(np.count_nonzero(keep)) - len(rejects)
         batch = Batch(columns.values, positions, times, row_keys, sorted(rejects), skipped, texts)
@@ -112,9 +105,7 @@ class Decoder:
         given, unit = columns.cells[path], self._settings.time_unit
         times = cells.seconds(given, unit)
         for row in np.flatnonzero(np.isnan(times)).tolist():
-            detail = f"{given[row]}, which is not from 1970 to 5138 with time_unit {unit}"
-            detail = f"{path} is {'missing' if given[row] is None else detail}"
-            faults.setdefault(row, ("bad_time", detail))
+            faults.setdefault(row, ("bad_time", cells.bad_time(path, given[row], unit)))
         return times
 
     def _keys(self, columns: Columns, faults: _Faults) -> list[str] | None:
@@ -164,7 +155,7 @@ def _read(
             try:
                 event = None if record is None else reader.careful(record, found)
             except BadRecord as fault:
-                rejects.append(_reject(row + len(unread), fault.reason, fault.detail))
+                rejects.append(Reject.of(row + len(unread), fault.reason, fault.detail))
                 event = None
             if event is None:
                 unread.append(row + len(unread))
@@ -178,10 +169,6 @@ def _read(
     positions = np.arange(len(records), dtype=np.int64)
     positions = np.delete(positions, unread) if unread else positions
     return Columns(columns.values[:rows], columns.cells), positions, faults, rejects
-
-
-def _reject(position: int | np.int64, reason: str, detail: str) -> Reject:
-    return Reject(int(position), reason, detail[:_MAX_DETAIL])
 
 
 def _debezium_op(features: Sequence[str]) -> str | None:
