@@ -4,31 +4,148 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: anomalies count over all of a key's partitions and workers
+  - name: an incident pages once, through a restart and a change of blame, and resolves at once
     interval: 1m
     input_series:
-      - {series: 'streampca_key_events_total{job="j",instance="a",key="bad",partition="0"}', values: 0+100x40}
-      - {series: 'streampca_key_anomalies_total{job="j",instance="a",key="bad",partition="0"}', values: 0+90x40}
-      - {series: 'streampca_key_events_total{job="j",instance="a",key="split",partition="0"}', values: 0+1x40}
-      - {series: 'streampca_key_anomalies_total{job="j",instance="a",key="split",partition="0"}', values: 0+1x40}
-      - {series: 'streampca_key_events_total{job="j",instance="b",key="split",partition="1"}', values: 0+100x40}
-      - {series: 'streampca_key_anomalies_total{job="j",instance="b",key="split",partition="1"}', values: 0+1x40}
-      - {series: 'streampca_key_events_total{job="j",instance="a",key="slow",partition="0"}', values: 0x10 1x30}
-      - {series: 'streampca_key_anomalies_total{job="j",instance="a",key="slow",partition="0"}', values: 0x10 1x30}
-      - {series: 'streampca_key_events_total{job="unkeyed",instance="a",partition="0"}', values: 0+100x40}
-      - {series: 'streampca_key_anomalies_total{job="unkeyed",instance="a",partition="0"}', values: 0+90x40}
+      - {series: 'streampca_partitions{job="j",instance="a"}', values: 1x5 stale _ _ 1x20}
+      - {series: 'streampca_consumer_lag{job="j",instance="a",partition="0"}', values: 1x5 stale _ _ 1x20}
+      - {series: 'streampca_ready{job="j",instance="a"}', values: 1x5 stale _ _ 1x20}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="web 1",feature="cpu",kind="unusual"}', values: _ 1x4 stale}
+      - {series: 'streampca_incident_open{job="j",instance="b",key="web 1",feature="mem",kind="stuck"}', values: _x10 1x3 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="frozen",feature="cpu",kind="unusual"}', values: 0x20}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="gone",feature="",kind="silent"}', values: 1x20}
     alert_rule_test:
-      - {alertname: StreampcaSustainedAnomalies, eval_time: 9m}
+      - {alertname: StreampcaSustainedAnomalies, eval_time: 1m}
       - alertname: StreampcaSustainedAnomalies
-        eval_time: 20m
+        eval_time: 2m
         exp_alerts:
-          - exp_labels: {severity: critical, job: j, key: bad}
+          - exp_labels: {severity: critical, job: j, key: web 1}
             exp_annotations:
-              summary: Most events of bad are anomalous.
+              summary: "web 1 has an incident: cpu is unusual."
+              link: http://a/#incident=latest&key=web+1
               runbook: docs/alerts.md#streampcasustainedanomalies
-          - exp_labels: {severity: critical, job: unkeyed}
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, key: web 1}
             exp_annotations:
-              summary: Most events of unkeyed are anomalous.
+              summary: "web 1 has an incident: cpu is unusual."
+              link: http://a/#incident=latest&key=web+1
+              runbook: docs/alerts.md#streampcasustainedanomalies
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, key: web 1}
+            exp_annotations:
+              summary: "web 1 has an incident: mem is stuck."
+              link: http://b/#incident=latest&key=web+1
+              runbook: docs/alerts.md#streampcasustainedanomalies
+      - {alertname: StreampcaSustainedAnomalies, eval_time: 14m}
+
+  - name: the partitions of a stream without a key are one page
+    interval: 1m
+    input_series:
+      - {series: 'streampca_incident_open{job="j",instance="a",feature="cpu",kind="unusual"}', values: 1x5}
+      - {series: 'streampca_incident_open{job="j",instance="a",partition="1",feature="cpu",kind="unusual"}', values: 1x5}
+      - {series: 'streampca_incident_open{job="j",instance="a",partition="2",feature="cpu",kind="unusual"}', values: 1x5}
+      - {series: 'streampca_incident_open{job="j",instance="a",partition="3",feature="cpu",kind="unusual"}', values: 1x5}
+      - {series: 'streampca_incident_open{job="j",instance="a",partition="4",feature="cpu",kind="unusual"}', values: 1x5}
+    alert_rule_test:
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j}
+            exp_annotations:
+              summary: "j has an incident: cpu is unusual."
+              link: http://a/#incident=latest&key=
+              runbook: docs/alerts.md#streampcasustainedanomalies
+
+  - name: keys that open together are one page to the last of them, and hide no other
+    interval: 1m
+    input_series:
+      - {series: 'streampca_partitions{job="j",instance="a"}', values: 1x70}
+      - {series: 'streampca_consumer_lag{job="j",instance="a",partition="0"}', values: 1x70}
+      - {series: 'streampca_ready{job="j",instance="a"}', values: 1x70}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="before",feature="cpu",kind="unusual"}', values: 1x30 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="w1",feature="cpu",kind="unusual"}', values: _x20 1x40}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="w2",feature="cpu",kind="unusual"}', values: _x20 1x9 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="w3",feature="cpu",kind="unusual"}', values: _x21 1x9 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="w4",feature="cpu",kind="unusual"}', values: _x21 1x9 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="w5",feature="mem",kind="unusual"}', values: _x21 1x9 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="w6",feature="cpu",kind="unusual"}', values: _x26 1x4 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="after",feature="cpu",kind="unusual"}', values: _x40 1x4 stale}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="x1",feature="disk",kind="unusual"}', values: _x50 1x9}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="x2",feature="disk",kind="unusual"}', values: _x50 1x9}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="x3",feature="disk",kind="unusual"}', values: _x50 1x9}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="x4",feature="disk",kind="unusual"}', values: _x50 1x9}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="x5",feature="disk",kind="unusual"}', values: _x50 1x9}
+    alert_rule_test:
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, key: before}
+            exp_annotations:
+              summary: "before has an incident: cpu is unusual."
+              link: http://a/#incident=latest&key=before
+              runbook: docs/alerts.md#streampcasustainedanomalies
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, key: before}
+            exp_annotations:
+              summary: "before has an incident: cpu is unusual."
+              link: http://a/#incident=latest&key=before
+              runbook: docs/alerts.md#streampcasustainedanomalies
+          - exp_labels: {severity: critical, job: j, wave: "1200"}
+            exp_annotations:
+              summary: "j has incidents that opened together: 6 still open, most often in cpu."
+              link: http://a/
+              runbook: docs/alerts.md#streampcasustainedanomalies
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 42m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, wave: "1200"}
+            exp_annotations:
+              summary: "j has incidents that opened together: 1 still open, most often in cpu."
+              link: http://a/
+              runbook: docs/alerts.md#streampcasustainedanomalies
+          - exp_labels: {severity: critical, job: j, key: after}
+            exp_annotations:
+              summary: "after has an incident: cpu is unusual."
+              link: http://a/#incident=latest&key=after
+              runbook: docs/alerts.md#streampcasustainedanomalies
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 52m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, wave: "1200"}
+            exp_annotations:
+              summary: "j has incidents that opened together: 1 still open, most often in cpu."
+              link: http://a/
+              runbook: docs/alerts.md#streampcasustainedanomalies
+          - exp_labels: {severity: critical, job: j, wave: "3000"}
+            exp_annotations:
+              summary: "j has incidents that opened together: 5 still open, most often in disk."
+              link: http://a/
+              runbook: docs/alerts.md#streampcasustainedanomalies
+
+  - name: most of a small fleet is one page
+    interval: 1m
+    input_series:
+      - {series: 'streampca_partitions{job="j",instance="a"}', values: 1x5}
+      - {series: 'streampca_consumer_lag{job="j",instance="a",partition="0"}', values: 1x5}
+      - {series: 'streampca_ready{job="j",instance="a"}', values: 1x5}
+      - {series: 'streampca_keys{job="j",instance="a"}', values: 4x5}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="a",feature="cpu",kind="unusual"}', values: _ 1x4}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="b",feature="cpu",kind="unusual"}', values: _ 1x4}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="c",feature="cpu",kind="unusual"}', values: _ 1x4}
+    alert_rule_test:
+      - alertname: StreampcaSustainedAnomalies
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, wave: "60"}
+            exp_annotations:
+              summary: "j has incidents that opened together: 3 still open, most often in cpu."
+              link: http://a/
               runbook: docs/alerts.md#streampcasustainedanomalies
 
   - name: one key's drift is one ticket, even across a restart, and so is a fleet's
@@ -56,25 +173,24 @@ tests:
               summary: At least 3 keys of j have drifted.
               runbook: docs/alerts.md#streampcafleetdrift
 
-  - name: a key falls silent, another is long retired, and a third has moved to another worker
+  - name: a key falls silent, and another has moved to another worker
     interval: 1m
     input_series:
-      - {series: 'streampca_last_event_timestamp_seconds{job="j",instance="a"}', values: 0+60x60}
-      - {series: 'streampca_key_last_event_timestamp_seconds{job="j",instance="a",key="gone"}', values: 0x60}
-      - {series: 'streampca_key_last_event_timestamp_seconds{job="j",instance="a",key="retired"}', values: -90000x60}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="gone",feature="",kind="silent"}', values: 1x60}
       - {series: 'streampca_key_last_event_timestamp_seconds{job="j",instance="a",key="moved"}', values: 0x60}
       - {series: 'streampca_key_last_event_timestamp_seconds{job="j",instance="b",key="moved"}', values: 0+60x60}
       - {series: 'streampca_drift_detected{job="j",instance="a",key="moved"}', values: 1x60}
       - {series: 'streampca_drift_detected{job="j",instance="b",key="moved"}', values: 0x60}
     alert_rule_test:
-      - {alertname: StreampcaKeySilent, eval_time: 25m}
+      - {alertname: StreampcaKeySilent, eval_time: 5m}
       - {alertname: StreampcaDrift, eval_time: 40m}
       - alertname: StreampcaKeySilent
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: warning, job: j, key: gone}
             exp_annotations:
-              summary: gone has stopped sending events, while other keys go on.
+              summary: gone has stopped sending events.
+              link: http://a/#incident=latest&key=gone
               runbook: docs/alerts.md#streampcakeysilent
 
   - name: a silent topic is one alert, and a spare worker is none
@@ -82,11 +198,8 @@ tests:
     input_series:
       - {series: 'streampca_events_total{job="j",instance="a"}', values: 0+100x30 3000x40}
       - {series: 'streampca_events_total{job="j",instance="spare"}', values: 0x70}
-      - {series: 'streampca_last_event_timestamp_seconds{job="j",instance="a"}', values: 0+60x30 1800x40}
-      - {series: 'streampca_key_last_event_timestamp_seconds{job="j",instance="a",key="k"}', values: 0+60x30 1800x40}
     alert_rule_test:
       - {alertname: StreampcaNoEvents, eval_time: 30m}
-      - {alertname: StreampcaKeySilent, eval_time: 70m}
       - alertname: StreampcaNoEvents
         eval_time: 70m
         exp_alerts:
@@ -120,6 +233,25 @@ tests:
             exp_annotations:
               summary: No recent event of j has the feature cpu.
               runbook: docs/alerts.md#streampcafeatureabsent
+
+  - name: samples that miss their rows are reported when they are more than a few
+    interval: 1m
+    input_series:
+      - {series: 'streampca_events_total{job="j"}', values: 0+600x40}
+      - {series: 'streampca_late_samples_total{job="j"}', values: 0+60x40}
+      - {series: 'streampca_unjoined_samples_total{job="j"}', values: 0+60x40}
+      - {series: 'streampca_events_total{job="few"}', values: 0+600x40}
+      - {series: 'streampca_late_samples_total{job="few"}', values: 0+6x40}
+      - {series: 'streampca_unjoined_samples_total{job="few"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: StreampcaSamplesDropped, eval_time: 20m}
+      - alertname: StreampcaSamplesDropped
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j}
+            exp_annotations:
+              summary: j leaves 2 samples a second out of its rows.
+              runbook: docs/alerts.md#streampcasamplesdropped
 
   - name: warm-up is stuck only for a key that still sends
     interval: 5m
@@ -213,6 +345,8 @@ tests:
       - {series: 'streampca_events_total{job="behind"}', values: 0+600x40}
       - {series: 'streampca_consumer_lag{job="catching-up",partition="0"}', values: 90000-2000x40}
       - {series: 'streampca_events_total{job="catching-up"}', values: 0+600x40}
+      - {series: 'streampca_gather_lag{job="gathering",topic="t",partition="0"}', values: 20000+1000x40}
+      - {series: 'streampca_gathered_samples_total{job="gathering"}', values: 0+600x40}
       - {series: 'streampca_consumer_lag{job="fast",partition="0"}', values: 50000x40}
       - {series: 'streampca_events_total{job="fast"}', values: 0+6000000x40}
     alert_rule_test:
@@ -223,6 +357,10 @@ tests:
           - exp_labels: {severity: warning, job: behind}
             exp_annotations:
               summary: behind is 40k records behind and not catching up.
+              runbook: docs/alerts.md#streampcalag
+          - exp_labels: {severity: warning, job: gathering}
+            exp_annotations:
+              summary: gathering is 50k records behind and not catching up.
               runbook: docs/alerts.md#streampcalag
 
   - name: a gap found at start-up, or later, is reported for an hour

@@ -4,6 +4,105 @@
 # A key's series are gone for a moment in a restart or a rebalance. `last_over_time` bridges that,
 # which would otherwise close each ticket and open it again.
 groups:
+  # The worker decides what an incident is. These rules only see to it that each is one page.
+  - name: streampca-incidents
+    rules:
+      # Below 1 while some partition has no worker to speak for it.
+      - record: job:streampca_partitions_watched:ratio
+        expr: |
+          count by (job) (group by (job, partition) (streampca_consumer_lag))
+            / max by (job) (streampca_partitions)
+          or
+          0 * group by (job) (last_over_time(streampca_partitions[10m]))
+
+      # Without the feature, the kind and the worker, any of which may change while it is open.
+      - record: job_key:streampca_incident_open:group
+        expr: group by (job, key) (streampca_incident_open{kind!="silent"} == 1)
+
+      # When each open incident was first seen. One that vanishes is over only once every partition
+      # has been watched for a minute, in which a restarted worker finds it again.
+      - record: job_key:streampca_incident_seen:timestamp
+        expr: |
+          job_key:streampca_incident_seen:timestamp and job_key:streampca_incident_open:group
+          or
+          job_key:streampca_incident_open:group * time()
+          or
+          job_key:streampca_incident_seen:timestamp
+            and last_over_time(job_key:streampca_incident_open:group[10m])
+            unless on (job) min_over_time(job:streampca_partitions_watched:ratio[1m]) >= 1
+
+      - record: job_key:streampca_incident_recent:timestamp
+        expr: job_key:streampca_incident_seen:timestamp > time() - 600
+
+      # A wave is five keys that open within ten minutes, or three that are most of a small fleet.
+      # Its value, the time that it began, tells it from an earlier wave that is still open.
+      - record: job:streampca_incident_wave:timestamp
+        expr: |
+          (
+            max by (job) (
+              job_key:streampca_incident_wave:timestamp and job_key:streampca_incident_recent:timestamp
+            )
+            or
+            floor(min by (job) (job_key:streampca_incident_recent:timestamp))
+          )
+          and (
+            count by (job) (job_key:streampca_incident_recent:timestamp) >= 5
+            or
+            (count by (job) (job_key:streampca_incident_recent:timestamp) >= 3)
+              > sum by (job) (streampca_keys) / 2
+          )
+
+      # A key joins a wave unless it has paged already, and stays in it until its incident ends.
+      - record: job_key:streampca_incident_wave:timestamp
+        expr: |
+          job_key:streampca_incident_wave:timestamp and job_key:streampca_incident_seen:timestamp
+          or
+          0 * job_key:streampca_incident_recent:timestamp
+            + on (job) group_left job:streampca_incident_wave:timestamp
+            unless on (job, key)
+              ALERTS{alertname="StreampcaSustainedAnomalies", alertstate="firing", wave=""}
+
+      # The labels identify the page, so the feature is looked up for the text alone.
+      - alert: StreampcaSustainedAnomalies
+        expr: |
+          job_key:streampca_incident_seen:timestamp unless job_key:streampca_incident_wave:timestamp
+          or
+          count_values by (job) ("wave", job_key:streampca_incident_wave:timestamp)
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: |-
+            {{ if $labels.wave -}}
+              {{ $labels.job }} has incidents that opened together: {{ $value }} still open
+              {{- with printf `topk(1, count by (feature) (last_over_time(streampca_incident_open{job=%q, kind!="silent"}[10m])
+                and on (job, key) job_key:streampca_incident_wave:timestamp == %s))` $labels.job $labels.wave | query -}}
+                , most often in {{ first . | label "feature" }}
+              {{- end -}}
+            {{ else -}}
+              {{ or $labels.key $labels.job }} has an incident
+              {{- $open := printf `streampca_incident_open{job=%q, key=%q, kind!="silent"}` $labels.job $labels.key -}}
+              {{ with printf "%s or on (job) last_over_time(%s[10m])" $open $open | query -}}
+                : {{ first . | label "feature" }} is {{ first . | label "kind" }}
+              {{- end -}}
+            {{ end }}.
+          link: &link |-
+            {{ with printf `streampca_incident_open{job=%q, key=%q} or on (job) streampca_ready{job=%q}` $labels.job $labels.key $labels.job | query -}}
+              http://{{ first . | label "instance" }}/
+              {{- if not $labels.wave }}#incident=latest&key={{ urlquery $labels.key }}{{ end -}}
+            {{ end }}
+          runbook: docs/alerts.md#streampcasustainedanomalies
+
+      - alert: StreampcaKeySilent
+        expr: max by (job, key) (last_over_time(streampca_incident_open{kind="silent"}[5m])) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ or $labels.key $labels.job }} has stopped sending events."
+          link: *link
+          runbook: docs/alerts.md#streampcakeysilent
+
   - name: streampca-data
     rules:
       - record: job_key:streampca_key_last_event_timestamp_seconds:max
@@ -32,17 +131,6 @@ groups:
           sum by (job) (job_key:streampca_drift_detected:max) >= 2
             and avg by (job) (job_key:streampca_drift_detected:max) > 0.5
 
-      - alert: StreampcaSustainedAnomalies
-        expr: |
-          sum by (job, key) (rate(streampca_key_anomalies_total[10m]))
-            / sum by (job, key) (rate(streampca_key_events_total[10m])) > 0.5
-        for: 10m
-        labels:
-          severity: critical
-        annotations:
-          summary: Most events of {{ or $labels.key $labels.job }} are anomalous.
-          runbook: docs/alerts.md#streampcasustainedanomalies
-
       - alert: StreampcaDrift
         expr: job_key:streampca_drift_detected:max == 1 unless on (job) job:streampca_fleet_drift:sum
         for: 15m
@@ -60,22 +148,6 @@ groups:
         annotations:
           summary: At least {{ $value }} keys of {{ $labels.job }} have drifted.
           runbook: docs/alerts.md#streampcafleetdrift
-
-      # Measured from the job's newest event, so that a silent topic is one alert and not one a key.
-      # After a day the key is taken to be retired.
-      - alert: StreampcaKeySilent
-        expr: |
-          (
-            max by (job) (last_over_time(streampca_last_event_timestamp_seconds[5m]))
-              - on (job) group_right
-            job_key:streampca_key_last_event_timestamp_seconds:max
-          ) > 900 < 86400
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.key }} has stopped sending events, while other keys go on."
-          runbook: docs/alerts.md#streampcakeysilent
 
       - alert: StreampcaNoEvents
         expr: sum by (job) (rate(streampca_events_total[15m])) == 0
@@ -100,6 +172,17 @@ groups:
         annotations:
           summary: "{{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records as {{ $labels.reason }}."
           runbook: docs/alerts.md#streampcarejects
+
+      - alert: StreampcaSamplesDropped
+        expr: |
+          sum by (job) (rate(streampca_late_samples_total[10m]) + rate(streampca_unjoined_samples_total[10m]))
+            > 0.1 * sum by (job) (rate(streampca_events_total[10m]))
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} leaves {{ $value | humanize }} samples a second out of its rows."
+          runbook: docs/alerts.md#streampcasamplesdropped
 
       - alert: StreampcaFeatureAbsent
         expr: max by (job, feature) (streampca_feature_absent) == 1
@@ -161,6 +244,10 @@ groups:
       # Over five minutes of work is waiting, and the backlog is hardly shrinking.
       - alert: StreampcaLag
         expr: |
+          sum by (job) (streampca_gather_lag) > 300 * sum by (job) (rate(streampca_gathered_samples_total[10m]))
+          and sum by (job) (streampca_gather_lag) > 1000
+          and sum by (job) (streampca_gather_lag) > 0.9 * sum by (job) (streampca_gather_lag offset 10m)
+          or
           sum by (job) (streampca_consumer_lag) > 300 * sum by (job) (rate(streampca_events_total[10m]))
           and sum by (job) (streampca_consumer_lag) > 1000
           and sum by (job) (streampca_consumer_lag) > 0.9 * sum by (job) (streampca_consumer_lag offset 10m)

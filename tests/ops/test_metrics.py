@@ -1,12 +1,15 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from streampca.worker.http import metrics
+from streampca.worker.http.metrics.incidents import SHOWN_INCIDENTS
 from streampca.worker.status.snapshot import Snapshot, Totals
-from tests.support.snapshots import cell, snapshot, status, troubled
+from tests.support.open_incidents import having, record, troubled
+from tests.support.snapshots import cell, snapshot, status
 
 
 def series(snapshot, name):
@@ -20,6 +23,53 @@ def series(snapshot, name):
 
 def crowd(prefix, count, *state, **settings):
     return {f"{prefix}{n:04}": cell(*state, **settings) for n in range(count)}
+
+
+def in_trouble(cells, **fields):
+    """A worker with an incident for each key that has `anomalous` or `silent` in its name."""
+    kinds = {"anomalous": "unusual", "silent": "silent"}
+    found = [record(key, kind) for key in cells for word, kind in kinds.items() if word in key]
+    return having(snapshot(cells, **fields), *found)
+
+
+def test_an_open_incident_has_a_series_whatever_the_cap_on_keys():
+    stuck, silent = record("a", "stuck", 5.0, "mem"), record("b", "silent", 7.0)
+    totals = Totals(incidents={"stuck": 2})
+    worker = having(snapshot(crowd("a", 3), metric_keys=0, totals=totals), stuck, silent)
+    assert series(worker, "incident_open") == {"mem a stuck": 1, " b silent": 1}
+    starts = series(worker, "incident_start_timestamp_seconds")
+    assert starts == {f"{stuck.id} a": 5, f"{silent.id} b": 7}
+    assert series(worker, "incidents_total") == {
+        "unusual": 0,
+        "stuck": 2,
+        "missing": 0,
+        "silent": 0,
+    }
+
+
+def test_the_partitions_of_a_key_show_one_incident():
+    records = [record(None, start=2.0, feature="mem"), record(None, start=1.0)]
+    assert series(having(snapshot(), *records), "incident_open") == {"cpu  unusual": 1}
+
+
+def test_an_incident_of_a_freeze_or_a_backlog_pages_nobody():
+    worker = snapshot({"a": cell()})
+    view = replace(worker.partitions[0], frozen=frozenset({"during", "before"}))
+    worker = having(
+        replace(worker, partitions={0: view}),
+        *(record("during", frozen=True), record("before"), record("outlasting", frozen=True)),
+        record("old", backlog=True),
+    )
+    pages = {name.split()[1]: value for name, value in series(worker, "incident_open").items()}
+    assert pages == {"during": 0, "old": 0, "before": 1, "outlasting": 1}
+
+
+def test_past_their_cap_incidents_that_page_come_first():
+    silent = [record(f"gone{n}", "silent") for n in range(SHOWN_INCIDENTS)]
+    worker = having(snapshot(), *silent, record("z", start=9.0))
+    shown = series(worker, "incident_open")
+    assert (len(shown), shown["cpu z unusual"]) == (SHOWN_INCIDENTS, 1)
+    assert series(worker, "incidents_hidden") == {"": 1}
 
 
 def test_a_worker_that_has_just_started_invents_no_figures():
@@ -71,8 +121,8 @@ def test_when_a_partition_leaves_its_series_go_and_no_counter_falls():
 @pytest.mark.parametrize("crowded", ["normal", "anomalous", "drifting", "silent", "warming_up"])
 def test_no_crowd_hides_a_key_in_another_kind_of_trouble(crowded):
     states = {"anomalous", "drifting", "silent", "warming_up"} - {crowded}
-    cells = crowd("a", 500, crowded) | {f"z-{state}": cell(state) for state in states}
-    worker = snapshot(cells, metric_keys=20)
+    cells = crowd(f"a-{crowded}", 500, crowded) | {f"z-{state}": cell(state) for state in states}
+    worker = in_trouble(cells, metric_keys=20)
     shown = series(worker, "warm_up_ratio")
     assert len(shown) == 20
     assert shown.keys() >= {f"z-{state}" for state in states}
@@ -81,14 +131,9 @@ def test_no_crowd_hides_a_key_in_another_kind_of_trouble(crowded):
     assert series(worker, "keys_in_state") == counts
 
 
-def test_a_first_spike_wins_a_place_but_not_from_a_lasting_incident():
-    cells = crowd("a", 50) | {"y": cell("spiked"), "z": cell("anomalous")}
-    assert list(series(snapshot(cells, metric_keys=2), "warm_up_ratio")) == ["z", "y"]
-
-
 def test_retired_keys_do_not_hide_one_that_has_just_fallen_silent():
-    worker = snapshot(crowd("a", 50, idle=10**6) | {"z": cell(idle=1000)}, metric_keys=1)
-    assert series(worker, "warm_up_ratio").keys() == {"z"}
+    worker = in_trouble(crowd("a-silent", 50, idle=10**6) | {"z-silent": cell()}, metric_keys=1)
+    assert series(worker, "warm_up_ratio").keys() == {"z-silent"}
 
 
 def test_keys_that_never_repeat_make_no_series_past_the_cap():

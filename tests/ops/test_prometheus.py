@@ -16,14 +16,15 @@ import yaml
 
 from streampca.views.history import History
 from streampca.worker.http.server import serve
+from tests.support.open_incidents import troubled
 from tests.support.programs import require
-from tests.support.snapshots import ODD_NAMES, troubled
+from tests.support.snapshots import ODD_NAMES
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 DASHBOARD = json.loads((DEPLOY / "grafana/dashboards/streampca.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
 DEMO, TROUBLED = "streampca-demo", "streampca-troubled"
-ONLY_IN_TROUBLE = re.compile("drift_kind|drift_feature_rank|missing_values")
+ONLY_IN_TROUBLE = re.compile("drift_kind|drift_feature_rank|missing_values|incident|gather_lag")
 
 get = build_opener(ProxyHandler({})).open
 
@@ -139,9 +140,21 @@ def test_trouble_starts_its_alerts_and_the_demo_starts_none_about_the_worker(sta
     pending = {
         (a["labels"].get("job"), a["labels"]["alertname"]) for a in stack.api("alerts")["alerts"]
     }
-    expected = {"Drift", "KeySilent", "FeatureAbsent", "WarmUpStuck"}
+    expected = {"SustainedAnomalies", "Drift", "KeySilent", "FeatureAbsent", "WarmUpStuck"}
     assert {name for job, name in pending if job == TROUBLED} == {f"Streampca{n}" for n in expected}
     assert not [name for _, name in pending if re.search("Worker|Checkpoint|Gap|Lag", name)]
+
+
+def test_a_page_keeps_odd_names_as_text(stack):
+    (page,) = (
+        alert["annotations"]
+        for alert in stack.api("alerts")["alerts"]
+        if alert["labels"].items() >= {("job", TROUBLED), ("severity", "critical")}
+    )
+    feature, _, key, *_ = ODD_NAMES
+    assert page["summary"] == f"{key} has an incident: {feature} is unusual."
+    query = urlencode({"incident": "latest", "key": key})
+    assert page["link"] == f"http://{stack.targets[TROUBLED]}/#{query}"
 
 
 def test_odd_feature_names_arrive_as_they_were(stack):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import accumulate
+from typing import get_args
 
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import (
@@ -21,6 +22,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.utils import floatToGoString
 
 from streampca.monitor import Status
+from streampca.monitor.results import IncidentKind
+from streampca.worker.http.metrics.incidents import SHOWN_INCIDENTS, open_incidents
 from streampca.worker.http.metrics.keys import Key, in_each_state, keys_of, most_wanted
 from streampca.worker.status.histogram import SCORE_BOUNDS, Histogram
 from streampca.worker.status.snapshot import Snapshot
@@ -57,14 +60,29 @@ class Collector:
 
     def collect(self) -> Iterator[Metric]:
         keys = keys_of(self.snapshot)
-        states = in_each_state(keys)
+        states = in_each_state(self.snapshot, keys)
         shown = most_wanted(keys, states, self.snapshot.metric_keys)
+        yield from _incidents(self.snapshot)
         yield from _input(self.snapshot)
+        yield from _joining(self.snapshot)
         yield from _worker(self.snapshot)
         yield from _fleet(self.snapshot, states, hidden=len(keys) - len(shown))
         yield from _scoring(self.snapshot, shown)
         yield from _causes_of_drift(shown)
         yield from ProcessCollector(registry=None).collect()
+
+
+def _incidents(snapshot: Snapshot) -> Iterator[Metric]:
+    kinds = get_args(IncidentKind.__value__)
+    opened = {(kind,): snapshot.totals.incidents.get(kind, 0) for kind in kinds}
+    yield _many("incidents_total", "Incidents opened.", "kind", opened)
+    every = open_incidents(snapshot)
+    shown = every[:SHOWN_INCIDENTS]
+    pages = {(each.key, each.feature, each.kind): each.pages for each in shown}
+    yield _many("incident_open", "1, or 0 if it pages nobody.", "key feature kind", pages)
+    starts = {(each.key, each.id): each.start for each in shown}
+    yield _many("incident_start_timestamp_seconds", "When an open one began.", "key id", starts)
+    yield _one("incidents_hidden", "Open incidents without series.", len(every) - len(shown))
 
 
 def _input(snapshot: Snapshot) -> Iterator[Metric]:
@@ -88,6 +106,15 @@ def _input(snapshot: Snapshot) -> Iterator[Metric]:
     yield _one("lost_records_total", "Records that expired unread.", totals.lost_events)
 
 
+def _joining(snapshot: Snapshot) -> Iterator[Metric]:
+    totals = snapshot.totals
+    yield _one("late_samples_total", "Samples that came too late, or twice.", totals.late)
+    yield _one("unjoined_samples_total", "Samples that found no room in a row.", totals.unjoined)
+    yield _one("gathered_samples_total", "Samples and events read for gathering.", totals.gathered)
+    lag = {(topic, str(number)): lag for (topic, number), lag in snapshot.inputs.items()}
+    yield _many("gather_lag", "Records not yet gathered.", "topic partition", lag)
+
+
 def _scores(scores: Histogram) -> Metric:
     bounds = [*map(floatToGoString, SCORE_BOUNDS), "+Inf"]
     return HistogramMetricFamily(
@@ -103,6 +130,7 @@ def _worker(snapshot: Snapshot) -> Iterator[Metric]:
     build = {(_VERSION, s.name, s.client): 1}
     yield _many("build_info", "What is running.", "version name client", build)
     yield _one("ready", "1 while events would be scored.", s.unready() is None)
+    yield _one("partitions", "Partitions that the workers share.", s.partition_count or None)
     yield _one("checkpoints_total", "Checkpoints written.", totals.checkpoints)
     yield _one("recoveries_total", "Returns to the last checkpoint.", totals.recoveries)
     safe = s.checkpointed_at or s.started_at  # so that never saving at all looks stale too

@@ -1,6 +1,5 @@
 """Which keys get series of their own, and what a key on several partitions shows."""
 
-import time
 from collections.abc import Collection, Mapping
 from itertools import chain, zip_longest
 from operator import attrgetter
@@ -9,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streampca.monitor import Status
-from streampca.views.recording import INCIDENT_PEAK, INCIDENT_SHARE
-from streampca.worker.status.snapshot import CellView, Snapshot
+from streampca.worker.status.snapshot import UNKEYED, CellView, Snapshot
 
-SILENT_AFTER = 900.0  # seconds without an event; deploy/prometheus/rules.yml uses the same
+# Seconds that a key's events must all go to other partitions; the alert rules use the same.
+SUPERSEDED_AFTER = 900.0
 # Events. If each event had a new key, Prometheus would get a fresh set of series at every scrape.
 FLEETING_BELOW = 10
 
@@ -36,7 +35,7 @@ def _merged(name: str, cells: Collection[CellView]) -> Key:
         return Key(name, cell.status, cell.last_seen)
     last_seen = max(cell.last_seen for cell in cells)
     # A cell whose events now go to another partition would keep its last verdict for ever.
-    live = [cell.status for cell in cells if cell.last_seen >= last_seen - SILENT_AFTER]
+    live = [cell.status for cell in cells if cell.last_seen >= last_seen - SUPERSEDED_AFTER]
     status = replace(
         max(live, key=attrgetter("n_samples")),  # for its model: merging them would be too costly
         events=sum(status.events for status in live),
@@ -49,21 +48,15 @@ def _merged(name: str, cells: Collection[CellView]) -> Key:
     return Key(name, status, last_seen)
 
 
-def in_each_state(keys: list[Key]) -> dict[str, list[Key]]:
+def in_each_state(snapshot: Snapshot, keys: list[Key]) -> dict[str, list[Key]]:
     """The keys that an alert may be about, in an order that holds from one scrape to the next.
 
     An alert needs its series for minutes on end, so keys must not trade places over noise.
     """
-    cutoff = time.time() - SILENT_AFTER
-    # The peak shows at once, where a slow key needs an hour to reach the share.
-    anomalous = [
-        key
-        for key in keys
-        if key.status.alarm_rate >= INCIDENT_SHARE or key.status.recent_max >= INCIDENT_PEAK
-    ]
-    silent = [key for key in keys if key.last_seen < cutoff]
+    troubled = {each.key or UNKEYED for each in snapshot.incidents if each.kind != "silent"}
+    silent = [key for key in keys if key.name in snapshot.silent]
     return {
-        "anomalous": sorted(anomalous, key=lambda key: -int(10 * key.status.alarm_rate)),
+        "anomalous": [key for key in keys if key.name in troubled],
         "drifting": [key for key in keys if key.status.drift.detected],
         "silent": sorted(silent, key=lambda key: (key.status.warm_up < 1, -key.last_seen)),
         "warming_up": [key for key in keys if key.status.warm_up < 1],
