@@ -66,6 +66,7 @@ class Deferred(Struct, frozen=True):
     """A command that waits until the partition has scored the events written before it."""
 
     command: bytes  # as on the control topic
+    offset: int  # there
     position: int  # in the input
     topic_id: str | None  # the input's, without which the position means nothing
 
