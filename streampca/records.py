@@ -71,11 +71,17 @@ class Origin(NamedTuple):
     topics: Sequence[str] = ()
 
     def locate(self, position: int) -> Position:
+        return next(map(Position, *self.columns(np.array([position])), strict=False))
+
+    def columns(
+        self, positions: NDArray[np.int64]
+    ) -> tuple[Iterable[int], Iterable[int], Iterable[str | None]]:
+        """The partitions, offsets and topics of these positions."""
         if not self.topics:
-            return Position(self.partition, position)
-        topic, partition, offset = unpack_positions(position)
-        # A stored incident may be older than the list of topics.
-        return Position(partition, offset, self.topics[topic] if topic < len(self.topics) else None)
+            return repeat(self.partition), positions.data, repeat(None)
+        topics, partitions, offsets = unpack_positions(positions)
+        names = dict(enumerate(self.topics))  # a stored position may be older than this list
+        return partitions.data, offsets.data, map(names.get, topics.data)
 
 
 class Blamed(msgspec.Struct, gc=False):

@@ -1,0 +1,104 @@
+"""Which keys have a monitor, when there are more keys than the limit.
+
+Keys that fit stay, and the rest are turned away. A key that keeps coming back takes the place of
+one that has stopped, much as in TinyLFU (Einziger, Friedman and Manes, 2017). A one-off key never
+comes back, so a flood of them displaces nothing and is itself displaced.
+"""
+
+import time
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from streampca.inputs import Indices
+from streampca.monitor import Monitor
+
+UNKEYED = ""  # the key of a stream that has none
+KEY_LIMIT = "key_limit"  # the reason given for an event whose key finds no room
+
+MAX_CANDIDATES = 32_768  # keys that were turned away and are remembered
+PERSISTENT = 64  # events after which a candidate's word is taken for what time it is
+_LAST_TRY = 256  # events after which a candidate's count starts again: more than a warm-up
+
+_USAGE = np.dtype([("events", "i8"), ("last_event", "i8"), ("last_seen", "f8")])
+
+type Usage = tuple[int, int, float]
+
+
+class KeyTable:
+    """Gives each key a slot. Events are numbered, so that batch sizes change no decision."""
+
+    def __init__(self, limit: int, idle: float) -> None:
+        self.limit = limit
+        self.monitors: dict[str, Monitor] = {}
+        self.slots: dict[str, int] = {}
+        self.events = 0  # so far, whether admitted or not
+        # By a hash of the key: the number of its first event, and how many it has sent since.
+        self.candidates: dict[int, tuple[int, int]] = {}
+        self._idle = idle
+        self._keys: list[str] = []  # by slot
+        self._usage = np.zeros(0, _USAGE)  # likewise
+
+    def add(self, key: str, monitor: Monitor, usage: Usage, replacing: str | None = None) -> int:
+        """Add a key or renew it, and return its slot."""
+        if replacing is not None:
+            del self.monitors[replacing]
+            self.slots[key] = self.slots.pop(replacing)
+            self.candidates.pop(_hash(key), None)
+        slot = self.slots.setdefault(key, len(self._keys))
+        self._keys[slot : slot + 1] = [key]
+        if slot == len(self._usage):
+            self._usage = np.resize(self._usage, 2 * slot + 1)
+        self.monitors[key], self._usage[slot] = monitor, usage
+        return slot
+
+    def usage(self, key: str) -> Usage:
+        usage: Usage = self._usage[self.slots[key]].item()
+        return usage
+
+    def slots_of(self, keys: Sequence[str]) -> Indices:
+        """Raises a KeyError if one of them has no slot."""
+        return np.fromiter(map(self.slots.__getitem__, keys), np.intp, len(keys))
+
+    def count(self, slots: Indices, numbers: Indices, each: int = 1) -> None:
+        """Note the events with these numbers, or runs of `each` events that end with them."""
+        np.add.at(self._usage["events"], slots, each)
+        np.maximum.at(self._usage["last_event"], slots, numbers)
+        self._usage["last_seen"][slots] = time.time()
+
+    def turn_away(self, key: str, number: int) -> tuple[int, int] | None:
+        """Count a candidate's event. Each time its count doubles, return its claim to a slot."""
+        first, count = self.candidates.pop(hashed := _hash(key), (number, 0))
+        count += 1
+        if count < _LAST_TRY:
+            self.candidates[hashed] = first, count
+        if len(self.candidates) > MAX_CANDIDATES:
+            # Some old ones stay, so that a slow key has a chance under any flood.
+            known, newest = list(self.candidates.items()), MAX_CANDIDATES // 4
+            self.candidates = dict(known[2:-newest:3] + known[-newest:])
+        return None if count & (count - 1) else (first, count)
+
+    def stopped(self, first: int, count: int) -> str | None:
+        """The least used key, if it has sent fewer events in all than a candidate has since."""
+        if count < 2:
+            return None
+        events, last = (self._usage[name][: len(self._keys)] for name in ("events", "last_event"))
+        slots = np.flatnonzero((last < first) & (events < count))
+        ranks = events[slots] * first + last[slots]  # by use, and then by age
+        return self._keys[slots[ranks.argmin()]] if len(slots) else None
+
+    def quiet(self, first: int, count: int) -> str | None:
+        """The longest unused key, if anything but one event's time suggests that it is idle."""
+        slot = int(self._usage["last_event"][: len(self._keys)].argmin())
+        _, last_event, last_seen = self._usage[slot].item()
+        confirmed = count >= PERSISTENT or time.time() - last_seen > self._idle
+        return self._keys[slot] if last_event < first and confirmed else None
+
+    def is_idle(self, key: str, now: float) -> bool:
+        clock = self.monitors[key].status.time
+        return clock is not None and now - clock > self._idle
+
+
+def _hash(key: str) -> int:
+    return zlib.crc32(key.encode(errors="surrogatepass"))

@@ -1,0 +1,229 @@
+"""A stream of rows through its monitors: admit the keys, prepare the features, score and learn."""
+
+import time
+from collections.abc import Callable, Iterator, Set
+
+import msgspec
+import numpy as np
+
+from streampca.errors import ConfigError
+from streampca.inputs import Floats, Indices
+from streampca.monitor import Monitor, Scores, process_by_key
+from streampca.pipeline.categories import Category
+from streampca.pipeline.factory import MonitorFactory
+from streampca.pipeline.keys import KEY_LIMIT, UNKEYED, KeyTable
+from streampca.pipeline.rates import Counters
+from streampca.pipeline.scored import Scored
+from streampca.pipeline.units import Units, parse_name, to_log
+from streampca.state import pack, reading, unpack
+from streampca.state.pipeline import SavedCategory, SavedKey, SavedPipeline
+from streampca_connectors.batch import Batch, Reject
+
+type Frozen = Set[str | None]  # keys that learn nothing; None stands for all
+
+
+class Pipeline:
+    """A monitor for each key, with what it takes to feed them. Batch sizes change no result.
+
+    Args:
+        factory: Makes the monitors.
+        limit: The most keys to keep.
+        idle: The seconds of silence after which a trained key may make room for a new one.
+        waiting: Gives a saved monitor for a new key, ahead of the factory's seed.
+        replacing: Is called with a key just before it is evicted, or gets other features.
+    """
+
+    def __init__(
+        self,
+        factory: MonitorFactory,
+        limit: int = 10_000,
+        idle: float = 7 * 86_400,
+        waiting: Callable[[str], bytes | None] | None = None,
+        replacing: Callable[[str], object] = lambda key: None,
+    ) -> None:
+        self._factory = factory
+        self._waiting, self._replacing = waiting, replacing
+        self._keys = KeyTable(limit, idle)
+        self._categories = list(map(Category, factory.events.categories))
+        self._features = factory.prepared(self._categories)
+        # A join has taken its rates already, since it must do so before it adds series up.
+        parsed = [] if factory.events.joining else list(map(parse_name, self._features))
+        counters = {column: name for column, (name, steps) in enumerate(parsed) if "rate" in steps}
+        self._rates, self._counters = list(counters), Counters(list(counters.values()))
+        self._logs = Units.of(self._features).logs
+        self.monitors = self._keys.monitors
+        self.evicted: list[str] = []  # for the caller to empty
+
+    def process(
+        self, batch: Batch, rejects: list[Reject], frozen: Frozen = frozenset()
+    ) -> Iterator[Scored]:
+        """Score and learn a batch, usually as one run. Use each run before asking for the next.
+
+        Rows whose key finds no room are added to `rejects`.
+        """
+        while len(batch):
+            # The features change at the row after a category's common values are chosen.
+            ends = [each.rows_to_choice(batch.texts[each.field]) for each in self._categories]
+            end = min(ends, default=len(batch))
+            part = batch if end == len(batch) else batch.take(slice(end))
+            for run, slots in self._admit(part, rejects):
+                yield self._score(run, slots, frozen)
+            for category in self._categories:
+                category.observe(part.texts[category.field])
+            self._follow_categories()
+            if part is batch:
+                return
+            batch = batch.take(slice(end, None))
+
+    def add(self, key: str, monitor: Monitor, state: bytes = b"") -> None:
+        """Restore or replace a key, from `MonitorFactory.load` and perhaps `key_state`."""
+        if state:
+            with reading("key"):
+                saved = msgspec.msgpack.decode(state, type=SavedKey)
+        else:
+            saved = SavedKey(monitor.status.events, self._keys.events - 1, time.time(), {})
+        self._keys.events = max(self._keys.events, saved.last_event + 1)
+        self._add(key, monitor, saved)
+
+    def key_state(self, key: str) -> bytes:
+        """What is known of a key besides its monitor."""
+        readings = self._counters.get(self._keys.slots[key]) if self._rates else {}
+        return msgspec.msgpack.encode(SavedKey(*self._keys.usage(key), readings))
+
+    def to_bytes(self) -> bytes:
+        """What belongs to no one key."""
+        categories = {c.field: SavedCategory(c.common, c.sample) for c in self._categories}
+        # Event numbers only have to keep their order, which the keys' own states see to.
+        events = self._keys.events if self._keys.candidates else 0
+        return pack("pipeline", SavedPipeline(categories, events, self._keys.candidates))
+
+    def load(self, data: bytes) -> None:
+        """Take on what `to_bytes` gave."""
+        saved = unpack("pipeline", data, SavedPipeline)
+        self._keys.events = max(self._keys.events, saved.events)
+        self._keys.candidates = saved.candidates
+        for category in self._categories:
+            if known := saved.categories.get(category.field):
+                category.common, category.sample = known.common, known.sample
+        self._follow_categories()
+
+    def _admit(self, batch: Batch, rejects: list[Reject]) -> Iterator[tuple[Batch, Indices]]:
+        """Runs of rows whose keys have a monitor, with their slots."""
+        table, keys = self._keys, batch.keys or [UNKEYED]
+        first, table.events = table.events, table.events + len(batch)
+        try:
+            slots = table.slots_of(keys)
+        except KeyError:
+            new = [key for key in dict.fromkeys(keys) if key not in table.slots]
+            if len(table.slots) + len(new) > table.limit:
+                yield from self._admit_at_limit(batch, first, rejects)
+                return
+            for key in new:
+                self._start(key)
+            slots = table.slots_of(keys)
+        if batch.keys is None:
+            table.count(slots, np.array([table.events - 1]), len(batch))
+            slots = np.broadcast_to(slots, len(batch))
+        else:
+            table.count(slots, np.arange(first, table.events))
+        yield batch, slots
+
+    def _admit_at_limit(
+        self, batch: Batch, first: int, rejects: list[Reject]
+    ) -> Iterator[tuple[Batch, Indices]]:
+        table, keys = self._keys, batch.keys or []
+        detail = f"all {table.limit:,} keys that fit are in use: raise keys.limit"
+        rows: list[int] = []  # admitted, and not scored yet
+        slots: list[int] = []
+        counted = 0  # how many of those the table has been told of
+
+        def count() -> None:
+            nonlocal counted
+            if counted < len(rows):
+                table.count(np.array(slots[counted:]), first + np.array(rows[counted:]))
+                counted = len(rows)
+
+        for row, key in enumerate(keys):
+            if key not in table.slots and len(table.slots) < table.limit:
+                self._start(key)
+            elif key not in table.slots and (claim := table.turn_away(key, first + row)):
+                count()
+                stopped, quiet = table.stopped(*claim), table.quiet(*claim)
+                if any(table.slots[k] in slots for k in (stopped, quiet) if k is not None):
+                    yield batch.take(rows), np.array(slots)  # so that its monitor is up to date
+                    rows, slots, counted = [], [], 0
+                if stopped is not None and not self.monitors[stopped].status.warm_up >= 1:
+                    self._start(key, stopped, claim[1] - 1)
+                elif quiet and batch.times is not None and table.is_idle(quiet, batch.times[row]):
+                    self._start(key, quiet, claim[1] - 1)
+            if (slot := table.slots.get(key)) is None:
+                rejects.append(Reject(int(batch.positions[row]), KEY_LIMIT, detail))
+            else:
+                rows.append(row)
+                slots.append(slot)
+        if rows:
+            count()
+            yield batch.take(rows), np.array(slots)
+
+    def _start(self, key: str, evicting: str | None = None, events: int = 0) -> None:
+        if evicting is not None:
+            self._replacing(evicting)
+            self.evicted.append(evicting)
+        if saved := (self._waiting and self._waiting(key)) or self._factory.seed.get(key):
+            monitor = self._factory.load(saved)
+            events += monitor.status.events
+        else:
+            monitor = self._factory.new(self._features)
+        self._add(key, monitor, SavedKey(events, -1, time.time(), {}), evicting)
+
+    def _add(
+        self, key: str, monitor: Monitor, saved: SavedKey, evicting: str | None = None
+    ) -> None:
+        if tuple(monitor.features or ()) != self._features:
+            for category in (each for each in self._categories if each.common is None):
+                category.common = Category.among(category.field, monitor.features or ()).common
+            self._follow_categories()
+        if tuple(monitor.features or ()) != self._features:
+            monitor = self._factory.adapt(monitor, self._features)
+        usage = saved.events, saved.last_event, saved.last_seen
+        self._counters.put(self._keys.add(key, monitor, usage, evicting), saved.counters)
+
+    def _follow_categories(self) -> None:
+        if self._categories and self._factory.prepared(self._categories) != self._features:
+            self._features = self._factory.prepared(self._categories)
+            for key, monitor in self.monitors.items():
+                self._replacing(key)
+                self.monitors[key] = self._factory.adapt(monitor, self._features)
+
+    def _score(self, batch: Batch, slots: Indices, frozen: Frozen) -> Scored:
+        values = self._values(batch, slots)
+        prepared = values
+        if self._logs:
+            prepared = values.copy()
+            prepared[:, self._logs] = to_log(values[:, self._logs])
+        present = set(batch.keys or [UNKEYED]) if frozen else set()
+        held = [self.monitors[key] for key in (present if None in frozen else present & frozen)]
+        for monitor in held:
+            monitor.frozen = True
+        scores = self._run_monitors(batch, prepared)
+        for monitor in held:
+            monitor.frozen = False
+        return Scored(scores, batch, values, self._factory.events.keep, self.monitors)
+
+    def _values(self, batch: Batch, slots: Indices) -> Floats:
+        """The features in people's units."""
+        if not (self._rates or self._categories):
+            return batch.values
+        shares = (each.encode(batch.texts[each.field]) for each in self._categories)
+        values = np.hstack([batch.values, *shares])
+        if self._rates:
+            if batch.times is None:
+                raise ConfigError("a rate is per second, so the rows need a time")
+            counters = values[:, self._rates]
+            values[:, self._rates] = self._counters.rates(counters, batch.times, slots)
+        return values
+
+    def _run_monitors(self, batch: Batch, prepared: Floats) -> Scores:
+        if batch.keys is None:
+            return self.monitors[UNKEYED].process(prepared, t=batch.times)
+        return process_by_key(self.monitors, batch.keys, prepared, t=batch.times)
