@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import ExitStack, closing
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from streampca_connectors.kafka import Gap, Group, Outgoing
@@ -86,6 +86,17 @@ class Scene(ExitStack):
             for partition, values in enumerate(partitions):
                 producer.send(self.topic, values, partition=partition)
             producer.flush()
+
+    def stamp(self, partition, times):
+        """Add a record for each of these Kafka timestamps, with the time as its value."""
+        values = [b"%d" % each for each in times]
+        if self.address is None:
+            return self.cluster.write(self.topic, values, partition, times)
+        producer = Producer({"bootstrap.servers": self.address})
+        for value, each in zip(values, times, strict=True):
+            producer.produce(self.topic, value, partition=partition, timestamp=each * 1000)
+        assert producer.flush(30) == 0
+        return None
 
     def reader(self, positions, topic=None):
         reader = self.own(Reader(self.cluster, topic or self.topic))

@@ -115,7 +115,7 @@ def test_a_stalled_broker_bounds_the_backlog_and_every_wait(own_broker, client, 
             each.send(topic, [b"first"])
             each.flush()
         for module in ("python", "confluent"):
-            monkeypatch.setattr(f"streampca_connectors.kafka.{module}.producer.TIMEOUT", 0.3)
+            monkeypatch.setattr(f"streampca_connectors.kafka.{module}.producer.FAILOVER", 0.3)
         with own_broker.stalled():
             sends = 0
             while producer.has_room() and sends < 1000:

@@ -91,7 +91,7 @@ def test_offsets_outside_the_log_are_reported(scene):
     scene.expire(0, 7)
     reader = scene.reader({0: 2, 1: 500, 2: 4})
     reader.read(3 + 10 + 6)
-    assert sorted(reader.gaps) == [Gap(0, 2, 7), Gap(1, 500, 0)]
+    assert sorted(reader.gaps) == [Gap(scene.topic, 0, 2, 7), Gap(scene.topic, 1, 500, 0)]
     assert [reader.values(p) for p in range(3)] == [numbered(7, 10), numbered(10), numbered(4, 10)]
 
 
@@ -102,7 +102,7 @@ def test_a_topic_recreated_under_a_reader_is_reported(scene):
     scene.delete()
     scene.fill([b"new"])
     assert reader.read(11)[-1] == b"new"
-    assert reader.gaps == [Gap(0, 10, 0)]
+    assert reader.gaps == [Gap(scene.topic, 0, 10, 0)]
 
 
 def test_a_sample_is_the_newest_records(scene):

@@ -5,12 +5,15 @@ from importlib.util import find_spec
 from streampca_connectors.errors import SettingsError
 from streampca_connectors.kafka.cluster import Cluster
 from streampca_connectors.kafka.consumer import Consumer, Group
-from streampca_connectors.kafka.producer import Producer, Transactions
+from streampca_connectors.kafka.merged import Lane, MergedReader
+from streampca_connectors.kafka.producer import Producer, Transactions, partition_for
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import (
     CommitFailed,
     DeliveryFailed,
     Gap,
+    Layout,
+    NoTransactions,
     Outgoing,
     Records,
     Refused,
@@ -26,6 +29,10 @@ __all__ = [
     "Gap",
     "Group",
     "KafkaSettings",
+    "Lane",
+    "Layout",
+    "MergedReader",
+    "NoTransactions",
     "Outgoing",
     "Producer",
     "Records",
@@ -35,18 +42,22 @@ __all__ = [
     "Watermarks",
     "connect",
     "local_cluster",
+    "partition_for",
 ]
 
 
-def connect(settings: KafkaSettings) -> Cluster:
-    """The cluster that the settings name. Making it needs no broker."""
+def connect(settings: KafkaSettings, group: str | None = None) -> Cluster:
+    """The cluster that the settings name. Making it needs no broker.
+
+    `group` is one that the ACLs allow. Nothing joins it, but librdkafka's readers must name one.
+    """
     installed = find_spec("confluent_kafka") is not None
     if settings.client == "confluent" and not installed:
         raise SettingsError('kafka.client = "confluent" needs the extra `fast` to be installed')
     if settings.client != "kafka-python" and installed:
         from streampca_connectors.kafka.confluent.cluster import ConfluentCluster
 
-        return ConfluentCluster(settings)
+        return ConfluentCluster(settings, group)
     from streampca_connectors.kafka.python.cluster import PythonCluster
 
     return PythonCluster(settings)

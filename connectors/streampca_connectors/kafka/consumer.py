@@ -2,11 +2,16 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from typing import TYPE_CHECKING, NamedTuple
 
 from streampca_connectors.errors import Unavailable
-from streampca_connectors.kafka.types import POLL_RECORDS, TIMEOUT, Gap, Records, Watermarks
+from streampca_connectors.kafka.types import POLL_RECORDS, TIMEOUT, Gap, Records
+
+if TYPE_CHECKING:
+    from streampca_connectors.kafka.cluster import Cluster
+
+KEEP_ALIVE_INTERVAL = 0.25  # seconds
 
 
 class Group(NamedTuple):
@@ -27,18 +32,17 @@ class Consumer(ABC):
     is the only one that counts, and the group's own offsets are never read.
     """
 
-    def __init__(
-        self, topic: str, group: Group | None, watermarks: Callable[[], Mapping[int, Watermarks]]
-    ) -> None:
+    def __init__(self, cluster: Cluster, topic: str, group: Group | None) -> None:
         self.topic = topic
         self.group = group
         self.assignment: list[int] | None = None  # None between a revoke and the next assignment
         self.positions: dict[int, int] = {}  # the next offset of each partition being read
         self.membership: object = None  # the generation that gave this assignment, for fencing
-        self._watermarks = watermarks
+        self._cluster = cluster
         self._out_of_range: set[int] = set()
         self._unannounced = False  # whether no poll has returned since the assignment came
-        self._moved = False
+        self._moved: set[int] = set()  # sought or paused since the client was last told
+        self._kept_alive = 0.0
 
     def seek(self, positions: Mapping[int, int]) -> None:
         """Read these partitions from these offsets. Other partitions carry on as they were."""
@@ -46,13 +50,26 @@ class Consumer(ABC):
             raise ValueError(f"partitions {sorted(foreign)} are not assigned to this consumer")
         self.positions.update(positions)
         self._out_of_range.difference_update(positions)
-        self._moved = True
+        self._moved.update(positions)
 
-    def pause(self) -> None:
-        """Stop reading until the next `seek`, while `poll` keeps the membership alive."""
-        self.positions = {}
-        self._out_of_range.clear()
-        self._moved = True
+    def pause(self, partitions: Iterable[int] | None = None) -> None:
+        """Stop reading these partitions, or all, until they are sought. The membership lasts."""
+        paused = set(self.positions if partitions is None else partitions)
+        self.positions = {p: offset for p, offset in self.positions.items() if p not in paused}
+        self._out_of_range -= paused
+        self._moved |= paused
+
+    def keep_alive(self) -> None:
+        """Stay in the group through long work, such as a restore, while nothing is being read.
+
+        Call it as often as is convenient. It raises `Unavailable` if the partitions have moved on.
+        """
+        if not self.positions and time.monotonic() - self._kept_alive > KEEP_ALIVE_INTERVAL:
+            assignment = self.assignment
+            self.poll(0)
+            self._kept_alive = time.monotonic()
+            if self.assignment is not assignment:
+                raise Unavailable("the group has dealt out its partitions anew")
 
     def poll(self, timeout: float, limit: int = POLL_RECORDS) -> list[Records | Gap]:
         """Up to `limit` records that have arrived. It waits only while there are none.
@@ -63,12 +80,12 @@ class Consumer(ABC):
         if self._out_of_range:
             return [*self._close_gaps()]
         if self._moved:
-            self._start(self.positions)
-            self._moved = False
+            self._start(self._moved)
+            self._moved = set()
         try:
             batches = self._fetch(timeout, limit)
         except BaseException:
-            self._moved = True  # the client may have passed records that it never handed over
+            self._moved.update(self.positions)  # it may have passed records that were never seen
             raise
         if self._unannounced and self.assignment is not None:
             self._unannounced = False
@@ -81,20 +98,31 @@ class Consumer(ABC):
                 self.positions[partition] = max(position, self._position(partition))
         return [*batches]
 
-    def drain(self, timeout: float = TIMEOUT) -> Iterator[Records]:
+    def drain(
+        self, timeout: float = TIMEOUT, ends: Mapping[int, int] | None = None
+    ) -> Iterator[Records]:
         """Read on to the present end of the partitions sought, waiting out open transactions.
+
+        Given `ends`, it yields only what lies before them, and pauses each partition there.
 
         After `timeout` seconds without a record it raises `Unavailable`, and calling it again
         carries on. It passes over gaps: in state and commands, what has expired is of no use.
         """
-        marks = self._watermarks()
+        exact = ends is not None
+        if ends is None:
+            marks = self._cluster.watermarks(self.topic, self.positions)
+            ends = {partition: mark.high for partition, mark in marks.items()}
         deadline = time.monotonic() + timeout
-        while any(position < marks[p].high for p, position in self.positions.items()):
+        while behind := {p for p, position in self.positions.items() if position < ends[p]}:
             if time.monotonic() > deadline:
                 raise Unavailable(f"the end of {self.topic} is out of reach or in a transaction")
+            if exact:
+                self.pause(self.positions.keys() - behind)
             for item in self.poll(0.02):
                 if isinstance(item, Records):
-                    yield item
+                    count = item.offsets.searchsorted(ends[item.partition]) if exact else len(item)
+                    if count:
+                        yield item[:count]
                 deadline = time.monotonic() + timeout
 
     @abstractmethod
@@ -106,8 +134,8 @@ class Consumer(ABC):
         """Leave the group, without calling `on_revoke`."""
 
     @abstractmethod
-    def _start(self, positions: Mapping[int, int]) -> None:
-        """Fetch exactly these partitions from these offsets, and drop what was prefetched."""
+    def _start(self, moved: Set[int]) -> None:
+        """Drop what was prefetched for these, and fetch those in `positions` from there."""
 
     @abstractmethod
     def _fetch(self, timeout: float, limit: int) -> list[Records]:
@@ -121,6 +149,7 @@ class Consumer(ABC):
         self._revoked()
         self.assignment, self.membership = sorted(partitions), membership
         self._unannounced = True
+        self._moved.update(partitions)
 
     def _revoked(self) -> None:
         try:
@@ -131,9 +160,10 @@ class Consumer(ABC):
             self.assignment = self.membership = None
 
     def _close_gaps(self) -> list[Gap]:
-        marks = self._watermarks()
+        marks = self._cluster.available(self.topic)
         lost = sorted(self._out_of_range.intersection(marks, self.positions))
-        gaps = [Gap(p, self.positions[p], marks[p].low) for p in lost]
+        gaps = [Gap(self.topic, p, self.positions[p], marks[p].low) for p in lost]
+        self._moved |= self._out_of_range  # one whose leader was silent comes up again
         self._out_of_range.clear()
         self.seek({gap.partition: gap.resumed for gap in gaps})
         return [gap for gap in gaps if gap.wanted != gap.resumed]

@@ -1,17 +1,29 @@
 """Writing: in bulk with verified deliveries, or all at once in a transaction."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from streampca_connectors.errors import ConnectorError, Unavailable
 from streampca_connectors.kafka.consumer import Consumer
-from streampca_connectors.kafka.types import TIMEOUT, CommitFailed, Outgoing
+from streampca_connectors.kafka.types import FAILOVER, CommitFailed, Outgoing
 
 # Once this much is queued, `send` waits for all of it to be confirmed. That costs one round trip
 # in many polls, and needs no bookkeeping for each record.
 BACKLOG_BYTES = 8 << 20
 RECORD_OVERHEAD = 300  # about what a client holds for a queued record besides its value
+
+NO_COORDINATOR = (
+    "If this lasts, the brokers cannot run transactions: see that they are at least as many as "
+    "their transaction.state.log.replication.factor, or set state.file"
+)
+
+
+def partition_for(key: bytes, partitions: int) -> int:
+    """The partition that Kafka's Java client picks for a key."""
+    from kafka.partitioner import murmur2  # slow to import, and few need it
+
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
 
 
 class Producer(ABC):
@@ -32,11 +44,11 @@ class Producer(ABC):
         keys: Sequence[bytes | None] | None = None,
         partition: int | None = None,
     ) -> None:
-        """Queue all the records, or none if there is still no room after `TIMEOUT`.
+        """Queue all the records, or none if there is still no room after `FAILOVER`.
 
         Without a `partition`, a key picks the one that Kafka's Java client would pick.
         """
-        if not self.has_room(TIMEOUT):
+        if not self.has_room(FAILOVER):
             raise Unavailable(f"the brokers are not taking records for {topic}")
         self._backlog += sum(map(len, filter(None, values))) + RECORD_OVERHEAD * len(values)
         try:
@@ -50,7 +62,7 @@ class Producer(ABC):
         self._settle(timeout if self._backlog >= BACKLOG_BYTES else 0.0)
         return self._backlog < BACKLOG_BYTES
 
-    def flush(self, timeout: float = TIMEOUT) -> None:
+    def flush(self, timeout: float = FAILOVER) -> None:
         """Return only if every record sent so far is safely stored.
 
         On a plain `Unavailable` the records are still queued, and a later flush may succeed.
@@ -91,10 +103,19 @@ class Transactions(ABC):
         self._producer = producer
         self._open = False
 
+    def write(self, records: Iterable[Outgoing]) -> None:
+        """Queue records in the open transaction, or in a new one. It fails as `commit` does."""
+        with self._failing():
+            if not self._open:
+                self._begin()
+                self._open = True
+            for topic, partition, key, value in records:
+                self._producer.send(topic, [value], [key], partition)
+
     def commit(
         self, records: Iterable[Outgoing], consumer: Consumer, positions: Mapping[int, int]
     ) -> None:
-        """Write the records and the consumer's positions together, or not at all.
+        """Store what was written, these records and the positions together, or not at all.
 
         The brokers refuse if the group has moved on since the consumer's last assignment. They
         check that when they get the positions, so those go last: by then the records hold back
@@ -106,16 +127,11 @@ class Transactions(ABC):
             raise ValueError("a transaction without positions would not be fenced")
         if consumer.membership is None:
             raise CommitFailed("the partitions have gone to another worker")
-        try:
-            self._begin()
-            self._open = True
-            for topic, partition, key, value in records:
-                self._producer.send(topic, [value], [key], partition)
+        self.write(records)
+        with self._failing():
             self._producer.flush()
             self._commit(consumer, positions)
-            self._open = False
-        except Unavailable as error:
-            raise CommitFailed(str(error)) from None
+        self._open = False
 
     def close(self) -> None:
         """Abort what a failed commit left open, if that is quick, so that no reader waits on it."""
@@ -124,6 +140,17 @@ class Transactions(ABC):
             with suppress(ConnectorError):
                 self._abort()
         self._producer.close()
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            self._explain()
+            raise CommitFailed(str(error)) from None
+
+    def _explain(self) -> None:  # noqa: B027
+        """Raise `Refused` if that is what a failure comes down to."""
 
     @abstractmethod
     def _begin(self) -> None: ...

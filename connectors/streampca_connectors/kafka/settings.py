@@ -1,12 +1,14 @@
 """The `[kafka]` table: one set of settings, whichever client is used."""
 
 import re
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from streampca_connectors.errors import SettingsError
+from streampca_connectors.oauth import OAuthSettings, TokenSource
 
 Option = str | int | float | bool
 
@@ -28,14 +30,18 @@ RESERVED_OPTIONS = frozenset(
         "transactional.id",
     }
 )
+TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 SECRET_OPTION = re.compile("passphrase|password|secret|key.pem|token$|jaas|proxy|bearer.config")
 
 
-class KafkaSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class KafkaSettings(
+    msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True
+):
     """Where the brokers are and how to sign in. Its `repr` shows no secret."""
 
     brokers: str = "127.0.0.1:9092"  # HOST:PORT, with commas between several
-    topic: str
+    topic: str | tuple[str, ...]
+    start: Any = "earliest"  # or "latest", a duration, or a time as text or as TOML writes one
     client: Literal["auto", "kafka-python", "confluent"] = "auto"
     create_topics: bool = True
     session_timeout: float = 20.0  # seconds of silence after which a worker loses its partitions
@@ -47,10 +53,11 @@ class KafkaSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     key_file: str | None = None
     key_password: str | None = None
 
-    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
     username: str | None = None
     password: str | None = None
     password_file: str | None = None
+    oauth: OAuthSettings | None = None  # for OAUTHBEARER
 
     options: dict[str, Option] = {}  # passed to the client
 
@@ -63,6 +70,15 @@ class KafkaSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
 
     def __rich_repr__(self) -> list[tuple[str, str]]:
         return [("brokers", self.brokers), ("topic", self.topic)]
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return (self.topic,) if isinstance(self.topic, str) else tuple(self.topic)
+
+    @cached_property
+    def tokens(self) -> TokenSource | None:
+        """One source for all the clients, so that they share a token."""
+        return TokenSource(self.oauth, "kafka.oauth") if self.oauth else None
 
     @property
     def protocol(self) -> str:
@@ -86,11 +102,13 @@ class KafkaSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     def secrets(self) -> list[str]:
         """Every secret that these settings hold."""
         options = (str(value) for name, value in self.options.items() if SECRET_OPTION.search(name))
-        return list(filter(None, (self.read_password(), self.key_password, *options)))
+        oauth = self.oauth.secrets() if self.oauth else []
+        return list(filter(None, (self.read_password(), self.key_password, *oauth, *options)))
 
     def redact(self, text: str) -> str:
         """A client's message as one line, without any secret that it may have quoted."""
-        for secret in self.secrets():
+        token = self.tokens.last.value if self.tokens else None
+        for secret in filter(None, (*self.secrets(), token)):
             text = text.replace(secret, "***")
         return " ".join(text.split())
 
@@ -99,20 +117,28 @@ class KafkaSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
             host, _, port = broker.strip().rpartition(":")
             if not host or not port.isdecimal() or int(port) > 65535 or {"/", "@"} & set(host):
                 return "kafka.brokers must be HOST:PORT, with commas between several"
-        if not re.fullmatch(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}", self.topic):
+        if not 0 < len(set(self.topics)) == len(self.topics):
+            return "kafka.topic must name at least one topic, and none twice"
+        if not all(map(TOPIC_NAME.fullmatch, self.topics)):
             return "kafka.topic may hold only letters, digits, '.', '_' and '-', up to 249 of them"
         if not 1 <= self.session_timeout <= 300:
             return "kafka.session_timeout must be between 1 and 300 seconds"
         if not 1 <= self.transaction_timeout <= 900:
             return "kafka.transaction_timeout must be between 1 and 900 seconds"
-        passwords = (self.password is not None) + (self.password_file is not None)
-        if self.sasl and not (self.username and passwords == 1):
-            return "kafka.sasl needs kafka.username and one of kafka.password, kafka.password_file"
-        if not self.sasl and (self.username or passwords):
-            return 'kafka.username and its password need kafka.sasl, such as "SCRAM-SHA-512"'
         if (self.cert_file is None) != (self.key_file is None):
             return "kafka.cert_file and kafka.key_file must be set together"
         for name in self.options:
             if name.replace("_", ".") in RESERVED_OPTIONS:
                 return f"kafka.options cannot set {name}: the delivery guarantees depend on it"
+        return self._login_fault()
+
+    def _login_fault(self) -> str | None:
+        passwords = (self.password is not None) + (self.password_file is not None)
+        if (self.sasl == "OAUTHBEARER") != (self.tokens is not None):
+            return 'kafka.sasl = "OAUTHBEARER" and the table kafka.oauth must be set together'
+        if self.sasl in (None, "OAUTHBEARER"):
+            if self.username or passwords:
+                return 'kafka.username and its password need kafka.sasl, such as "SCRAM-SHA-512"'
+        elif not self.username or passwords != 1:
+            return "kafka.sasl needs kafka.username and one of kafka.password, kafka.password_file"
         return None

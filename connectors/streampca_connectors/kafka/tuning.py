@@ -34,6 +34,8 @@ def member(settings: KafkaSettings, group: str) -> dict[str, Option]:
         "group.id": group,
         "session.timeout.ms": session,
         "heartbeat.interval.ms": min(session // 4, 1000),  # also how soon a rebalance is noticed
+        # Nothing polls during a checkpoint.
+        "max.poll.interval.ms": round(max(300, 2 * settings.transaction_timeout) * 1000),
     }
 
 

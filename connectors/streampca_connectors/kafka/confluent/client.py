@@ -1,10 +1,10 @@
 """Opening librdkafka clients, and putting their errors in the adapter's terms."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from threading import Thread
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -14,6 +14,7 @@ from streampca_connectors.kafka import tuning
 from streampca_connectors.kafka.security import tls_context
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import Refused
+from streampca_connectors.oauth import RETRY_AFTER, TokenSource
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ _FINAL = {
     KafkaError.INVALID_CONFIG,
     KafkaError.INVALID_RECORD,
     KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_REQUEST,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.MSG_SIZE_TOO_LARGE,
@@ -35,6 +37,9 @@ _FINAL = {
     KafkaError._BAD_COMPRESSION,
     KafkaError._BAD_MSG,
 }
+
+# Options may be written with dots or with underscores. librdkafka's have dots, except for these.
+_UNDOTTED = {"log.level": "log_level", "enabled.events": "enabled_events"}
 
 
 class _Log:
@@ -55,6 +60,7 @@ def open_client[Client](
 ) -> Client:
     """A client of this kind. It connects in the background."""
     tls_context(settings)  # for its clear word on a bad file
+    dotted = {name.replace("_", "."): value for name, value in settings.options.items()}
     config = {
         **tuning.COMMON,
         "bootstrap.servers": settings.brokers,
@@ -71,13 +77,28 @@ def open_client[Client](
         "metadata.max.age.ms": 900_000,  # its default would shrink along with the line above
         "logger": _Log(settings),
         **role,
-        **{name.replace("_", "."): value for name, value in settings.options.items()},
+        **{_UNDOTTED.get(name, name): value for name, value in dotted.items()},
     }
+    if settings.tokens and settings.oauth:
+        settings.tokens.token()  # for its clear word on a refusal
+        config["oauth_cb"] = partial(_token, settings.tokens, settings.oauth.extensions)
     try:
         return kind({name: value for name, value in config.items() if value is not None})
     except (KafkaException, TypeError, ValueError) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
         raise SettingsError(f"kafka.options: {settings.redact(cause)}") from None
+
+
+def _token(
+    source: TokenSource, extensions: dict[str, str], _: str
+) -> tuple[str, float, str, dict[str, str]]:
+    """librdkafka calls this before a token expires. No exception may cross the binding."""
+    try:
+        value, expires_at = source.current()
+    except ConnectorError as error:
+        log.warning("%s", error)
+        value, expires_at = source.last
+    return value, max(expires_at, time.time() + RETRY_AFTER), "streampca", extensions
 
 
 def translate(
@@ -93,19 +114,5 @@ def translated(doing: str, transient: type[Unavailable] = Unavailable) -> Iterat
         yield
     except KafkaException as error:
         raise translate(error.args[0], doing, transient) from None
-
-
-def within(timeout: float, call: Callable[[], Any]) -> Any:
-    """For the calls that take no time limit, or that overstay it while a broker is stalled."""
-    done: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            done.set_result(call())
-        except Exception as error:
-            done.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    if not wait([done], timeout).done:
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"no answer within {timeout:g} s"))
-    return done.result()
+    except TimeoutError as error:
+        raise transient(f"cannot {doing}: {error}") from None

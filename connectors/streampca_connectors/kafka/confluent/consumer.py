@@ -1,6 +1,6 @@
 """A consumer over librdkafka, which fetches on its own threads and calls back inside a poll."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
 from itertools import filterfalse, groupby
@@ -10,20 +10,29 @@ import confluent_kafka as rd
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from streampca_connectors.kafka import tuning
-from streampca_connectors.kafka.confluent.client import open_client, translate, translated, within
+from streampca_connectors.kafka.cluster import Cluster
+from streampca_connectors.kafka.confluent.client import open_client, translate, translated
 from streampca_connectors.kafka.consumer import Consumer, Group
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import (
     TIMEOUT,
     CommitFailed,
     Fields,
+    Headers,
     Records,
     Refused,
-    Watermarks,
-    offsets_of,
 )
+from streampca_connectors.kafka.waiting import within
 
-_FIELDS = Fields(Message.key, lambda message: message.timestamp()[1], Message.headers)  # type: ignore[arg-type]
+
+def _headers(message: Any) -> Headers | None:
+    """The binding gives no header at all if one name is not UTF-8."""
+    with suppress(UnicodeDecodeError, SystemError):
+        return message.headers()  # type: ignore[no-any-return]
+    return None
+
+
+_FIELDS = Fields(Message.offset, Message.value, Message.key, lambda m: m.timestamp()[1], _headers)  # type: ignore[arg-type]
 
 _CONFIG = {
     **tuning.CONSUMER,
@@ -45,15 +54,17 @@ def offsets(topic: str, positions: Mapping[int, int]) -> list[TopicPartition]:
 class ConfluentConsumer(Consumer):
     def __init__(
         self,
+        cluster: Cluster,
         settings: KafkaSettings,
         topic: str,
         group: Group | None,
-        watermarks: Callable[[], Mapping[int, Watermarks]],
+        reader_group: str,
     ) -> None:
-        super().__init__(topic, group, watermarks)
-        # The binding insists on a group id. A reader never joins it, and needs no ACL on it.
-        member = tuning.member(settings, group.name) if group else {"group.id": "streampca-reader"}
+        """The binding insists on a group. A reader looks `reader_group` up, and never joins it."""
+        super().__init__(cluster, topic, group)
+        member = tuning.member(settings, group.name) if group else {"group.id": reader_group}
         self._client = open_client(rd.Consumer, settings, {**_CONFIG, **member})
+        self._fetching: set[int] = set()
         self._ends_reached: dict[int, int] = {}
         self._raised: BaseException | None = None  # in a callback, for the poll to raise
         self._closed = False
@@ -76,14 +87,21 @@ class ConfluentConsumer(Consumer):
     def close(self) -> None:
         if not self._closed:
             self._closed, self.assignment = True, None
-            with suppress(KafkaException):
+            with suppress(KafkaException, TimeoutError):
                 within(tuning.ABORT_TIMEOUT, self._client.close)
 
-    def _start(self, positions: Mapping[int, int]) -> None:
-        self._ends_reached.clear()
-        if self.group is None or self.assignment is not None:
-            with translated(f"read {self.topic}"):
-                self._client.assign(offsets(self.topic, positions))
+    def _start(self, moved: Set[int]) -> None:
+        for partition in moved:
+            self._ends_reached.pop(partition, None)
+        with translated(f"read {self.topic}"):
+            if self.group is None:
+                stale = dict.fromkeys(self._fetching & moved, rd.OFFSET_INVALID)
+                fresh = {p: offset for p, offset in self.positions.items() if p in moved}
+                self._client.incremental_unassign(offsets(self.topic, stale))
+                self._client.incremental_assign(offsets(self.topic, fresh))
+                self._fetching = set(self.positions)
+            elif self.assignment is not None:  # a member may only replace its whole assignment
+                self._client.assign(offsets(self.topic, self.positions))
 
     def _fetch(self, timeout: float, limit: int) -> list[Records]:
         with translated(f"read {self.topic}"):
@@ -101,10 +119,7 @@ class ConfluentConsumer(Consumer):
         by_partition: dict[Any, list[Message]] = {}
         for partition, run in groupby(messages, Message.partition):
             by_partition.setdefault(partition, []).extend(run)
-        return [
-            Records(p, offsets_of(raw, Message.offset), list(map(Message.value, raw)), raw, _FIELDS)  # type: ignore[arg-type]
-            for p, raw in by_partition.items()
-        ]
+        return [Records.of(self.topic, p, raw, _FIELDS) for p, raw in by_partition.items()]
 
     def _heed(self, notice: Any) -> None:
         """Act on a message that is no record. librdkafka recovers from most errors by itself."""

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 
 import confluent_kafka as rd
 
+from streampca_connectors.kafka.cluster import EARLIEST
 from streampca_connectors.kafka.confluent.client import translated
 from streampca_connectors.kafka.confluent.cluster import ConfluentCluster
 from streampca_connectors.kafka.settings import KafkaSettings
-from streampca_connectors.kafka.types import TIMEOUT, Topic, Watermarks
+from streampca_connectors.kafka.types import TIMEOUT, Layout
 
 
 class EmbeddedCluster(ConfluentCluster):
@@ -27,11 +28,6 @@ class EmbeddedCluster(ConfluentCluster):
         # It has no controller, which the admin client's requests would wait for.
         self._asker = rd.Consumer({"bootstrap.servers": address, "group.id": "-", "log_level": 0})
 
-    def describe(self, topic: str) -> Topic:
-        with translated(f"describe topic {topic}"):
-            found = self._host.list_topics(topic, timeout=TIMEOUT).topics[topic]
-        return Topic(len(found.partitions), None, None, None)
-
     def create(self, topic: str, partitions: int, config: Mapping[str, str] | None = None) -> None:
         self.describe(topic)
 
@@ -46,8 +42,16 @@ class EmbeddedCluster(ConfluentCluster):
         self._asker.close()
         del self._host
 
-    def _watermarks(self, topic: str) -> dict[int, Watermarks]:
-        partitions = [rd.TopicPartition(topic, p) for p in range(self.describe(topic).partitions)]
+    def _layout(self, topic: str, timeout: float) -> Layout:
+        with translated(f"describe topic {topic}"):
+            found = self._host.list_topics(topic, timeout=TIMEOUT).topics[topic]
+        return Layout(None, dict.fromkeys(found.partitions, 1), shows_config=False)
+
+    def _offsets(
+        self, topic: str, stamp: int, committed: bool, partitions: list[int], timeout: float
+    ) -> dict[int, int]:
+        """It cannot look up a time, so any time gives the end."""
+        ask = self._asker.get_watermark_offsets
         with translated(f"list the offsets of {topic}"):
-            marks = [self._asker.get_watermark_offsets(each, TIMEOUT) for each in partitions]
-        return {partition: Watermarks(*mark) for partition, mark in enumerate(marks)}
+            marks = {p: ask(rd.TopicPartition(topic, p), TIMEOUT) for p in partitions}
+        return {p: low if stamp == EARLIEST else high for p, (low, high) in marks.items()}

@@ -1,7 +1,7 @@
 """Producers over librdkafka, which queues and sends on its own threads."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import repeat
@@ -10,18 +10,18 @@ import confluent_kafka as rd
 
 from streampca_connectors.errors import ConnectorError, Unavailable
 from streampca_connectors.kafka import tuning
-from streampca_connectors.kafka.confluent.client import open_client, translate, translated, within
+from streampca_connectors.kafka.confluent.client import open_client, translate, translated
 from streampca_connectors.kafka.confluent.consumer import offsets
 from streampca_connectors.kafka.consumer import Consumer
 from streampca_connectors.kafka.producer import Producer, Transactions
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import (
+    FAILOVER,
     MAX_RECORD_BYTES,
     TIMEOUT,
-    CommitFailed,
     DeliveryFailed,
-    Outgoing,
 )
+from streampca_connectors.kafka.waiting import within
 
 _CONFIG = {
     **tuning.PRODUCER,
@@ -91,16 +91,10 @@ class ConfluentTransactions(Transactions):
             self.close()
             raise
 
-    def commit(
-        self, records: Iterable[Outgoing], consumer: Consumer, positions: Mapping[int, int]
-    ) -> None:
-        try:
-            super().commit(records, consumer, positions)
-        except CommitFailed:
-            # Records that an ACL forbids are reported as purged. The next call gives the cause.
-            with suppress(Unavailable), translated("write in a transaction"):
-                self._producer.client.begin_transaction()
-            raise
+    def _explain(self) -> None:
+        """Records that an ACL forbids are reported as purged. The next call gives the cause."""
+        with suppress(Unavailable), translated("write in a transaction"):
+            self._producer.client.begin_transaction()
 
     def _begin(self) -> None:
         with translated("begin a transaction"):
@@ -109,11 +103,9 @@ class ConfluentTransactions(Transactions):
     def _commit(self, consumer: Consumer, positions: Mapping[int, int]) -> None:
         client, sent = self._producer.client, offsets(consumer.topic, positions)
         with translated("commit a transaction"):
-            within(
-                TIMEOUT,
-                partial(client.send_offsets_to_transaction, sent, consumer.membership, TIMEOUT),
-            )
-            client.commit_transaction(TIMEOUT)
+            send = partial(client.send_offsets_to_transaction, sent, consumer.membership, FAILOVER)
+            within(FAILOVER, send)
+            client.commit_transaction(FAILOVER)
 
     def _abort(self) -> None:
         with translated("abort a transaction"):

@@ -3,21 +3,24 @@
 import threading
 import time
 import uuid
-import zlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count, repeat
 from operator import itemgetter
 
 from streampca_connectors.errors import Unavailable
-from streampca_connectors.kafka.types import CommitFailed, DeliveryFailed, Refused, Topic
+from streampca_connectors.kafka.producer import partition_for
+from streampca_connectors.kafka.types import CommitFailed, DeliveryFailed, Layout, Refused, Topic
 
 Entry = tuple[int, bytes | None, bytes | None, int]  # offset, key, value, milliseconds
 OFFSET, KEY, VALUE, MILLISECONDS = map(itemgetter, range(4))
 
 DEFAULT_CONFIG = {"cleanup.policy": "delete", "max.message.bytes": "1048588"}  # Kafka's own
+
+_partition_for = lru_cache(maxsize=1 << 16)(partition_for)
 
 
 @dataclass
@@ -28,10 +31,14 @@ class Log:
     low: int = 0
     high: int = 0
     compacted_size: int = 0
+    led: bool = True  # False while it cannot be read
 
     def read(self, offset: int, limit: int) -> list[Entry]:
         start = bisect_left(self.entries, offset, key=OFFSET)
         return self.entries[start : start + limit]
+
+    def offset_at(self, milliseconds: int) -> int:
+        return next((OFFSET(e) for e in self.entries if MILLISECONDS(e) >= milliseconds), -1)
 
     def expire(self, before: int) -> None:
         del self.entries[: bisect_left(self.entries, before, key=OFFSET)]
@@ -64,6 +71,7 @@ class Broker:
         self.changed = threading.Condition()
         self.down = False
         self.topics: dict[str, Topic] = {}
+        self.configs: dict[str, Mapping[str, str]] = {}
         self.logs: dict[str, list[Log]] = {}
         self.groups: defaultdict[str, Members] = defaultdict(Members)
         self.transactional: dict[str, object] = {}  # the newest producer with each id
@@ -75,7 +83,8 @@ class Broker:
             raise error("cannot reach Kafka: the in-memory broker is down")
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
-        self.topics[topic] = Topic.from_config(0, uuid.uuid4().int, {**DEFAULT_CONFIG, **config})
+        self.configs[topic] = {**DEFAULT_CONFIG, **config}
+        self.topics[topic] = Topic.of(Layout(uuid.uuid4().hex, {}), self.configs[topic])
         self.logs[topic] = []
         self.grow(topic, max(partitions, 1))
 
@@ -98,15 +107,16 @@ class Broker:
         values: Sequence[bytes | None],
         keys: Sequence[bytes | None] | None,
         partition: int | None,
+        milliseconds: Iterable[int] | None = None,
     ) -> None:
         logs = self.logs[topic]
         if partition is None and keys and len(logs) > 1:
             for key, value in zip(keys, values, strict=True):
-                chosen = next(self._turn) if key is None else zlib.crc32(key)
-                self.append(topic, [value], [key], chosen % len(logs))
+                chosen = None if key is None else _partition_for(key, len(logs))
+                self.append(topic, [value], [key] if key is not None else None, chosen)
             return
         log = logs[next(self._turn) % len(logs) if partition is None else partition]
-        now = repeat(round(time.time() * 1000))
+        now = milliseconds or repeat(round(time.time() * 1000))
         log.entries.extend(zip(count(log.high), keys or repeat(None), values, now, strict=False))
         log.high += len(values)
         if self.topics[topic].compacted:

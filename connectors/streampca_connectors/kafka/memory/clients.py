@@ -1,26 +1,21 @@
 """The consumer and the producers of the in-memory broker."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
+from streampca_connectors.kafka.cluster import Cluster
 from streampca_connectors.kafka.consumer import Consumer, Group
 from streampca_connectors.kafka.memory.broker import KEY, MILLISECONDS, OFFSET, VALUE, Broker
 from streampca_connectors.kafka.producer import Producer, Transactions
-from streampca_connectors.kafka.types import CommitFailed, Fields, Records, Watermarks, offsets_of
+from streampca_connectors.kafka.types import CommitFailed, Fields, Records
 
-_FIELDS = Fields(KEY, MILLISECONDS, lambda _: None)
+_FIELDS = Fields(OFFSET, VALUE, KEY, MILLISECONDS, lambda _: None)
 
 _Send = tuple[str, Sequence[bytes | None], Sequence[bytes | None] | None, int | None]
 
 
 class MemoryConsumer(Consumer):
-    def __init__(
-        self,
-        broker: Broker,
-        topic: str,
-        group: Group | None,
-        watermarks: Callable[[], Mapping[int, Watermarks]],
-    ) -> None:
-        super().__init__(topic, group, watermarks)
+    def __init__(self, cluster: Cluster, broker: Broker, topic: str, group: Group | None) -> None:
+        super().__init__(cluster, topic, group)
         self._broker = broker
 
     def commit(self, positions: Mapping[int, int]) -> None:
@@ -32,7 +27,7 @@ class MemoryConsumer(Consumer):
             with self._broker.changed:
                 self._broker.leave(self.group.name, self)
 
-    def _start(self, positions: Mapping[int, int]) -> None:
+    def _start(self, moved: Set[int]) -> None:
         """Nothing is prefetched."""
 
     def _fetch(self, timeout: float, limit: int) -> list[Records]:
@@ -61,14 +56,13 @@ class MemoryConsumer(Consumer):
     def _read(self, limit: int) -> list[Records]:
         logs = [] if self._broker.down else self._broker.logs.get(self.topic, [])
         reading = [(p, logs[p], offset) for p, offset in self.positions.items() if p < len(logs)]
-        behind = [(p, log, offset) for p, log, offset in reading if offset != log.high]
+        behind = [(p, log, offset) for p, log, offset in reading if log.led and offset != log.high]
         batches = []
         for partition, log, offset in behind[:limit]:
             if not log.low <= offset <= log.high:
                 self._out_of_range.add(partition)
             elif raw := log.read(offset, max(limit // len(behind), 1)):
-                values = list(map(VALUE, raw))
-                batches.append(Records(partition, offsets_of(raw, OFFSET), values, raw, _FIELDS))
+                batches.append(Records.of(self.topic, partition, raw, _FIELDS))
         return batches
 
     def _position(self, partition: int) -> int:

@@ -1,10 +1,10 @@
 """The in-memory cluster, with the means to make it fail as a real one does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 
-from streampca_connectors.kafka.cluster import Cluster
+from streampca_connectors.errors import Unavailable
+from streampca_connectors.kafka.cluster import EARLIEST, LATEST, Cluster
 from streampca_connectors.kafka.consumer import Consumer, Group
 from streampca_connectors.kafka.memory.broker import Broker
 from streampca_connectors.kafka.memory.clients import (
@@ -13,29 +13,26 @@ from streampca_connectors.kafka.memory.clients import (
     MemoryTransactions,
 )
 from streampca_connectors.kafka.producer import Producer, Transactions
-from streampca_connectors.kafka.types import Topic, Watermarks
+from streampca_connectors.kafka.types import Layout
 
 
 class MemoryCluster(Cluster):
     """Keeps at most `retention` records of each partition that is not compacted."""
 
     client = "in-memory broker"
+    patience = 0.0  # there is no other broker to try
 
     def __init__(self, retention: int = 50_000) -> None:
         self._broker = Broker(retention)
 
     def consumer(self, topic: str, group: Group | None = None) -> Consumer:
-        return MemoryConsumer(self._broker, topic, group, partial(self.watermarks, topic))
+        return MemoryConsumer(self, self._broker, topic, group)
 
     def producer(self) -> Producer:
         return MemoryProducer(self._broker)
 
     def transactions(self, transactional_id: str) -> Transactions:
         return MemoryTransactions(self._broker, transactional_id)
-
-    def describe(self, topic: str) -> Topic | None:
-        with self._reach() as broker:
-            return broker.topics.get(topic)
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str] | None = None) -> None:
         with self._reach() as broker:
@@ -45,9 +42,6 @@ class MemoryCluster(Cluster):
     def grow(self, topic: str, partitions: int) -> None:
         with self._reach() as broker:
             broker.grow(topic, partitions)
-
-    def reachable(self, timeout: float = 2.0) -> bool:
-        return not self.down
 
     def close(self) -> None:
         """The records stay, as they would on a broker."""
@@ -72,10 +66,48 @@ class MemoryCluster(Cluster):
         with self._reach() as broker:
             broker.logs[topic][partition].expire(offset)
 
-    def _watermarks(self, topic: str) -> dict[int, Watermarks]:
+    def write(
+        self, topic: str, values: Sequence[bytes | None], partition: int, times: Sequence[float]
+    ) -> None:
+        """Add records with these timestamps, in seconds since the epoch."""
         with self._reach() as broker:
-            logs = broker.logs.get(topic, ())
-            return {p: Watermarks(log.low, log.high) for p, log in enumerate(logs)}
+            broker.append(topic, values, None, partition, [round(t * 1000) for t in times])
+
+    @contextmanager
+    def leaderless(self, topic: str, partition: int) -> Iterator[None]:
+        """Inside this block the partition can be neither read nor asked about."""
+        log = self._broker.logs[topic][partition]
+        log.led = False
+        try:
+            yield
+        finally:
+            log.led = True
+
+    def _connect(self) -> None:
+        self._broker.require_up()
+
+    def _ping(self, timeout: float) -> None:
+        self._broker.require_up()
+
+    def _layout(self, topic: str, timeout: float) -> Layout | None:
+        with self._reach() as broker:
+            if topic not in broker.topics:
+                return None
+            leaders = {p: 0 if log.led else None for p, log in enumerate(broker.logs[topic])}
+            return Layout(broker.topics[topic].id, leaders)
+
+    def _config(self, topic: str, timeout: float) -> Mapping[str, str]:
+        return self._broker.configs[topic]
+
+    def _offsets(
+        self, topic: str, stamp: int, committed: bool, partitions: list[int], timeout: float
+    ) -> dict[int, int]:
+        with self._reach() as broker:
+            if len(logs := broker.logs.get(topic, [])) <= max(partitions):
+                raise Unavailable(f"topic {topic} has just been deleted")
+            if stamp in (EARLIEST, LATEST):
+                return {p: logs[p].low if stamp == EARLIEST else logs[p].high for p in partitions}
+            return {p: logs[p].offset_at(stamp) for p in partitions}
 
     @contextmanager
     def _reach(self) -> Iterator[Broker]:

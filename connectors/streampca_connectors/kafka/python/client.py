@@ -1,8 +1,4 @@
-"""Opening kafka-python clients, and putting their errors in the adapter's terms.
-
-This package reaches into kafka-python's private parts where its public ones lose data, hang or
-hide a cause. Each use says why, and has a test against a real broker.
-"""
+"""Opening kafka-python clients, and putting their errors in the adapter's terms."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -10,10 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
 from streampca_connectors.kafka import tuning
+from streampca_connectors.kafka.python import internals
 from streampca_connectors.kafka.security import connection_error, tls_context
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import TIMEOUT, Refused
@@ -36,6 +33,7 @@ _FINAL = (
     errors.InvalidConfigurationError,
     errors.InvalidRecordError,
     errors.InvalidReplicationFactorError,
+    errors.InvalidRequestError,
     errors.InvalidSessionTimeoutError,
     errors.InvalidTopicError,
     errors.InvalidTransactionTimeoutError,
@@ -59,20 +57,32 @@ _theirs.propagate = False
 _theirs.addHandler(_Relay())
 
 
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._source, self._oauth = settings.tokens, settings.oauth
+
+    def token(self) -> str:
+        try:
+            return self._source.token() if self._source else ""
+        except ConnectorError as error:  # on its I/O thread, which knows only its own errors
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._oauth.extensions if self._oauth else {}
+
+
 def open_client(kind: Any, settings: KafkaSettings, role: Mapping[str, object]) -> Any:
     """A connected client of this kind. An option meant for another kind is left out."""
     options = {name.replace(".", "_"): value for name, value in settings.options.items()}
     if unknown := sorted(options.keys() - _KNOWN):  # its own error would show their values
         raise SettingsError(f"kafka.options: kafka-python has no option {', '.join(unknown)}")
-    opened: list[KafkaNetClient] = []
+    if settings.tokens:
+        settings.tokens.token()  # for its clear word on a refusal
+    opened: list[Any] = []
 
-    def network(**config: Any) -> KafkaNetClient:
-        opened.append(client := KafkaNetClient(**config))
-        # Neither option reaches its metadata. The first record for a topic waits out that backoff.
-        client._manager.cluster.config.update(allow_auto_create_topics=False, retry_backoff_ms=20)
-        _keep_last_words(client._manager)
-        client._net.run(_first_contact, client._manager)
-        return client
+    def network(**config: Any) -> Any:
+        opened.append(internals.network(**{"bootstrap_timeout_ms": TIMEOUT_MS, **config}))
+        return opened[-1]
 
     config = {
         **{name.replace(".", "_"): value for name, value in {**tuning.COMMON, **role}.items()},
@@ -82,6 +92,7 @@ def open_client(kind: Any, settings: KafkaSettings, role: Mapping[str, object]) 
         "sasl_mechanism": settings.sasl,
         "sasl_plain_username": settings.username,
         "sasl_plain_password": settings.read_password(),
+        "sasl_oauth_token_provider": _Tokens(settings),
         "bootstrap_timeout_ms": TIMEOUT_MS,
         "request_timeout_ms": TIMEOUT_MS,
         "metadata_max_age_ms": tuning.METADATA_MS,
@@ -99,40 +110,6 @@ def open_client(kind: Any, settings: KafkaSettings, role: Mapping[str, object]) 
         ):
             raise SettingsError(f"kafka.options: {settings.redact(str(error))}") from None
         raise connection_error(settings, str(error)) from None
-
-
-def _keep_last_words(manager: Any) -> None:
-    """Bytes that come with a disconnect are dropped, and "wrong password" always comes with one."""
-    build = manager._build_transport
-
-    async def build_transport(*args: Any, **kwargs: Any) -> Any:
-        transport = await build(*args, **kwargs)
-        receive = transport._sock_recv
-
-        def receive_first() -> tuple[bytes, Exception | None]:
-            data, error = receive()
-            return data, None if data else error  # the next read meets the disconnect again
-
-        transport._sock_recv = receive_first
-        return transport
-
-    manager._build_transport = build_transport
-
-
-async def _first_contact(manager: Any) -> None:
-    """Connect to any one broker, or raise the cause. A bootstrap only says that it timed out."""
-    brokers = manager.cluster.bootstrap_brokers()
-    for tried, broker in enumerate(brokers, 1):
-        try:
-            connection = await manager.get_connection(
-                broker.node_id, TIMEOUT_MS / len(brokers), refresh_metadata_on_err=False
-            )
-        except errors.KafkaError, OSError:
-            if tried == len(brokers):
-                raise
-        else:
-            connection.close()
-            return
 
 
 def translate(

@@ -1,24 +1,34 @@
 """Producers over kafka-python, whose `flush` hides failures and whose commits can hang."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 
-from kafka import KafkaProducer, TopicPartition, errors
+from kafka import KafkaProducer, errors
 
-from streampca_connectors.errors import ConnectorError
+from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import tuning
 from streampca_connectors.kafka.consumer import Consumer
-from streampca_connectors.kafka.producer import Producer, Transactions
+from streampca_connectors.kafka.producer import NO_COORDINATOR, Producer, Transactions
+from streampca_connectors.kafka.python import internals
 from streampca_connectors.kafka.python.client import TIMEOUT_MS, open_client, translate, translated
 from streampca_connectors.kafka.python.consumer import committable
 from streampca_connectors.kafka.settings import KafkaSettings
-from streampca_connectors.kafka.types import MAX_RECORD_BYTES, TIMEOUT, DeliveryFailed
+from streampca_connectors.kafka.types import (
+    FAILOVER,
+    MAX_RECORD_BYTES,
+    DeliveryFailed,
+    NoTransactions,
+)
 
 _CONFIG = {**tuning.PRODUCER, "max_request_size": MAX_RECORD_BYTES, "max_block_ms": TIMEOUT_MS}
+
+# It wraps the brokers' answer in an error of no particular class.
+_UNSUPPORTED = re.compile("Unsupported(Version|ForMessageFormat)|IncompatibleBrokerVersion")
 
 
 class PythonProducer(Producer):
@@ -28,10 +38,7 @@ class PythonProducer(Producer):
         self._unconfirmed: deque[tuple[str, list[Any]]] = deque()  # each send's topic and futures
 
     def close(self) -> None:
-        # Its `close` begins with a flush, and gives up there if anything is still queued.
-        self.client.flush = lambda timeout: None
-        self.client.close(timeout=0)
-        del self.client.flush
+        internals.close_without_flush(self.client)
         self._unconfirmed.clear()
 
     def _send(
@@ -44,18 +51,11 @@ class PythonProducer(Producer):
         records = zip(keys or repeat(None), values, strict=False)
         with translated(f"write to {topic}", DeliveryFailed):
             try:
-                checked = islice(records, None if partition is None else 1)
                 futures = [
-                    self.client.send(topic, value, key, None, partition) for key, value in checked
+                    self.client.send(topic, value, key, None, partition) for key, value in records
                 ]
             except ValueError as error:  # such as a partition too new for it to know
                 raise DeliveryFailed(f"cannot write to {topic}: {error}") from None
-            if len(futures) < len(values):
-                # Half the cost of `send` is checks of the destination, which the first has passed.
-                append, where = self.client._accumulator.append, TopicPartition(topic, partition)
-                stamp, now = round(time.time() * 1000), time.monotonic()
-                futures += [append(where, stamp, key, value, (), now)[0] for key, value in records]
-                self.client._sender.wakeup()
         self._unconfirmed.append((topic, futures))
 
     def _wait(self, timeout: float) -> bool:
@@ -82,13 +82,16 @@ class PythonTransactions(Transactions):
 
     def __init__(self, settings: KafkaSettings, transactional_id: str) -> None:
         super().__init__(PythonProducer(settings, tuning.transactional(settings, transactional_id)))
-        self._manager = self._producer.client._transaction_manager
         try:
-            with translated(f"start transactions as {transactional_id}"):
-                self._producer.client.init_transactions()
-        except ConnectorError:
+            self._producer.client.init_transactions()
+        except errors.KafkaError as error:
             self.close()
-            raise
+            if _UNSUPPORTED.search(repr(error)):
+                raise NoTransactions from None
+            failure = translate(error, f"start transactions as {transactional_id}")
+            if isinstance(failure, Unavailable):
+                failure = Unavailable(f"{str(failure).rstrip('.')}. {NO_COORDINATOR}")
+            raise failure from None
 
     def _begin(self) -> None:
         with translated("begin a transaction"):
@@ -97,16 +100,8 @@ class PythonTransactions(Transactions):
     def _commit(self, consumer: Consumer, positions: Mapping[int, int]) -> None:
         offsets = committable(consumer.topic, positions)
         with translated("commit a transaction"):
-            sent = self._manager.send_offsets_to_transaction(offsets, consumer.membership)
-            self._finish(sent, TIMEOUT)
-            self._finish(self._manager.begin_commit(), TIMEOUT)
+            internals.commit(self._producer.client, offsets, consumer.membership, FAILOVER)
 
     def _abort(self) -> None:
         with translated("abort a transaction"):
-            self._finish(self._manager.begin_abort(), tuning.ABORT_TIMEOUT)
-
-    def _finish(self, request: Any, timeout: float) -> None:
-        """What the public methods do, but with a time limit."""
-        self._producer.client._sender.wakeup()
-        if not request.wait(timeout * 1000):
-            raise errors.KafkaTimeoutError(f"no answer within {timeout:g} s")
+            internals.abort(self._producer.client, tuning.ABORT_TIMEOUT)
