@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 _MAX_DETAIL = 300  # characters
 
+type Rows = slice | list[int] | NDArray[Any]
+
 
 class Reject(NamedTuple):
     """A record that holds no usable event."""
@@ -36,14 +38,27 @@ class Batch:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: slice | list[int] | NDArray[Any]) -> Self:
+    def take(self, rows: Rows) -> Self:
         """The events that a slice, a mask or some indices select. Rejects stay as they are."""
-        chosen = np.arange(len(self))[rows].tolist()
         return replace(
             self,
             values=self.values[rows],
             positions=self.positions[rows],
             times=None if self.times is None else self.times[rows],
-            keys=None if self.keys is None else [self.keys[row] for row in chosen],
-            texts={name: [cells[row] for row in chosen] for name, cells in self.texts.items()},
+            keys=None if self.keys is None else taken(self.keys, rows),
+            texts={name: taken(cells, rows) for name, cells in self.texts.items()},
         )
+
+
+def taken[T](cells: list[T], rows: Rows) -> list[T]:
+    """Index a list as numpy indexes an array."""
+    if isinstance(rows, slice):
+        return cells[rows]
+    return list(map(cells.__getitem__, np.arange(len(cells))[rows].tolist()))
+
+
+def count_skipped(records: int, positions: NDArray[np.int64], rejects: list[Reject]) -> int:
+    """How many records gave neither an event at one of these positions nor a reject."""
+    used = np.zeros(records, bool)
+    used[positions] = used[[reject.position for reject in rejects]] = True
+    return records - int(np.count_nonzero(used))

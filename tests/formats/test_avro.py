@@ -18,6 +18,7 @@ from numpy.testing import assert_array_equal
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
 from streampca_connectors.formats import Decoder, EventSettings, RegistrySettings
 from streampca_connectors.kafka.memory import MemoryCluster
+from streampca_connectors.oauth import OAuthSettings
 from tests.support.events import record
 from tests.support.programs import require
 from tests.support.registry import Registry
@@ -77,6 +78,41 @@ def test_a_value_that_overflows_its_logical_type_matters_only_if_selected(regist
     assert (
         decoder(registry.url, features=("price",)).decode([value]).rejects[0][1] == "not_a_number"
     )
+
+
+def test_debezium_types(registry):
+    decimal = record("VariableScaleDecimal", scale="int", value="bytes")
+    decimal |= {"namespace": "io.debezium.data"}
+    day = {"type": "int", "connect.name": "io.debezium.time.Date"}
+    schema = record(
+        "Event", a=decimal, b=["null", "io.debezium.data.VariableScaleDecimal"], day=day
+    )
+    amount = {"scale": 3, "value": (-1250).to_bytes(2, signed=True)}
+    value, _ = registry.serializer(schema)({"a": amount, "b": amount, "day": 2})
+    batch = decoder(registry.url, features=("a", "b"), time="day").decode([value])
+    assert (batch.values.tolist(), batch.times.tolist()) == ([[-1.25, -1.25]], [172800])
+
+
+@pytest.mark.parametrize("default", [None, "null", "0", [], {"x": 1}])
+def test_an_ill_typed_default_does_no_harm(registry, default):
+    schema = {**ONE, "fields": [{"name": "a", "type": "int", "default": default}]}
+    assert decoder(registry.url).decode([register(registry, schema)]).values.tolist() == [[1]]
+
+
+def test_a_context_has_its_own_ids_and_subjects(registry):
+    def add(subject, schema, *references):
+        listed = [{"name": "", "subject": each, "version": 1} for each in references]
+        return registry.register(subject, {"schema": json.dumps(schema), "references": listed})
+
+    add("other", record("Inner", wrong="string"))
+    add("inner", record("Inner", wrong="string"))
+    add(":.shared:leaf", record("Leaf", x="int"))
+    add(":.shared:branch", record("Branch", leaf="Leaf"), "leaf")
+    add(":.prod:inner", record("Inner", y="int"))
+    event = add(":.prod:s", record("Event", a="Inner", b="Branch"), "inner", ":.shared:branch")
+    for context in ("prod", ".prod"):
+        reading = decoder(registry.url, {"context": context}, features=("a.y", "b.leaf.x"))
+        assert reading.decode([frame(event["id"]) + b"\x02\x04"]).values.tolist() == [[1, 2]]
 
 
 def test_references(registry):
@@ -173,6 +209,25 @@ def test_logins(registry, tmp_path):
         decoder(registry.url, {"token": "wr0ng"}).decode([value])
     assert not isinstance(refusal.value, Unavailable)
     assert "wr0ng" not in str(refusal.value)
+
+
+def test_oauth_gets_a_new_token_once_when_one_is_refused(registry):
+    with Registry() as issuer:
+        extensions = {"logicalCluster": "lsrc-1", "identityPoolId": "pool-1"}
+        client = {"client_id": "me", "client_secret": "s3cret", "extensions": extensions}
+        login = {"oauth": OAuthSettings(token_url=issuer.url, **client)}
+        reading = decoder(registry.url, login)
+        for token in ("first", "second"):
+            issuer.answer = (200, {"access_token": token, "expires_in": 3600})
+            registry.authorization = f"Bearer {token}"
+            assert len(reading.decode([register(registry), register(registry)])) == 2
+        assert len(issuer.requests) == 2
+        assert registry.headers["target-sr-cluster"] == "lsrc-1"
+        assert registry.headers["Confluent-Identity-Pool-Id"] == "pool-1"
+        registry.authorization = "Bearer third"
+        with pytest.raises(ConnectorError, match="refuses the login"):
+            reading.decode([register(registry)])
+    assert RegistrySettings(url=registry.url, **login).secrets() == ["s3cret"]
 
 
 def test_a_redirect_does_not_carry_the_login(registry):

@@ -102,3 +102,33 @@ def test_vectors_keep_the_rules_for_values():
     assert_array_equal(batch.values, [[1, np.nan]])
     assert [r.reason for r in batch.rejects] == ["out_of_range", "no_features", "malformed"]
     assert batch.rejects[2].detail == "2 features take 8 bytes, and this is 16"
+
+
+def _connect(fields, payload, **settings):
+    schema = {"type": "struct", "fields": fields}
+    return decode([{"schema": schema, "payload": payload}], format="connect", **settings)
+
+
+@pytest.mark.parametrize("name", ["org.apache.kafka.connect.data.Date", "io.debezium.time.Date"])
+def test_a_connect_date_is_days(name):
+    fields = [{"field": "day", "type": "int32", "name": name}]
+    batch = _connect(fields, {"a": 1, "day": 19_000}, features=("a",), time="day")
+    assert batch.times.tolist() == [19_000 * 86_400]
+    assert _connect(fields, {"day": 19_000}, features=("day",)).values.tolist() == [[19_000]]
+
+
+@pytest.mark.parametrize(("prices", "path"), [({"eu": "1234"}, "m.eu"), ([[7, "1234"]], "m[0][1]")])
+def test_connect_decimals_inside_maps(prices, path):
+    decimal = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+    fields = [{"field": "m", "type": "map", "keys": {}, "values": {"type": "bytes", **decimal}}]
+    assert _connect(fields, {"m": prices}, features=(path,)).values.tolist() == [[-26588.24]]
+
+
+def test_an_array_of_objects_is_several_events():
+    events = [[{"a": 1}, {"a": "2"}], {"a": 3}, [{"a": "x"}, 7, {"a": 4}, {}], [{"a": 5}] * 9000]
+    batch = decode(events, features=("a",))
+    assert batch.values[:, 0].tolist() == [1, 2, 3, 4] + [5] * 9000
+    assert batch.positions.tolist() == [0, 0, 1, 2] + [3] * 9000
+    assert ([reject[:2] for reject in batch.rejects], batch.skipped) == ([(2, "not_a_number")], 0)
+    found = sniff([json.dumps(events[0]).encode()])
+    assert (found.events, found.later) == ({0: {"a": 1}}, [{"a": "2"}])

@@ -294,3 +294,10 @@ def test_the_catalogue_starts_again_when_it_is_full(monkeypatch):
 def test_bad_settings(how, message):
     with pytest.raises(SettingsError, match=message):
         decoder_for(EventSettings(**{"features": FEATURES, "format": "influx"} | how))
+
+
+def test_take_selects_from_every_column():
+    samples = decode("influx", b"m,t=a x=1 1", b"m,t=b x=2 2", b"m x=3 3", keep=("t",))
+    some = samples.take(samples.values != 2)
+    columns = np.array([some.values, some.times, some.positions + 1, some.codes + 1])
+    assert (columns.tolist(), some.texts) == ([[1, 3]] * 4, {"t": ["a", None]})

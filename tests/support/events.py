@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgpack
 import numpy as np
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2
 
 from streampca_connectors.formats import EventSettings, RegistrySettings
 
@@ -25,6 +26,51 @@ AVRO = record(
     cpu=["null", "double"],
     mem=record("Memory", used="double"),
     load={"type": "array", "items": "float"},
+)
+
+
+def message(name, /, **fields):
+    """A Protobuf message's descriptor. A type in a list is repeated."""
+
+    def field(number, name, kind):
+        label, kind = ("REPEATED", kind[0]) if isinstance(kind, list) else ("OPTIONAL", kind)
+        named = {"type": "TYPE_MESSAGE", "type_name": f".{kind.lstrip('.')}"}
+        typed = named if "." in kind else {"type": f"TYPE_{kind.upper()}"}
+        return {"name": name, "number": number, "label": f"LABEL_{label}", **typed}
+
+    return {"name": name, "field": [field(n, *pair) for n, pair in enumerate(fields.items(), 1)]}
+
+
+def protobuf_class(messages, imports=(), file="event.proto", pick=None):
+    """The class of the last message, or of the one to `pick`, in a file of the package `test`."""
+    pool = descriptor_pool.DescriptorPool()
+
+    def add(imported):
+        for each in imported.dependencies:
+            add(each)
+        pool.AddSerializedFile(imported.serialized_pb)
+
+    for imported in imports:
+        add(imported)
+    names = {"name": file, "package": "test", "dependency": [each.name for each in imports]}
+    pool.Add(descriptor_pb2.FileDescriptorProto(syntax="proto3", message_type=messages, **names))
+    found = pool.FindMessageTypeByName(f"test.{pick or messages[-1]['name']}")
+    return message_factory.GetMessageClass(found)
+
+
+PROTOBUF = protobuf_class(
+    [
+        message("Memory", used="double"),
+        message(
+            "Event",
+            host="string",
+            ts=".google.protobuf.Timestamp",
+            cpu="double",
+            mem=".test.Memory",
+            load=["float"],
+        ),
+    ],
+    imports=[timestamp_pb2.DESCRIPTOR],
 )
 
 
@@ -64,9 +110,14 @@ def _plain(write, prefix="", **settings):
 def _framed(schema, kind, in_header):
     def written(X, registry):
         write = registry.serializer(schema, kind=kind, in_header=in_header)
-        values, headers = zip(*map(write, _events(X)), strict=True)
-        avro = {"format": "avro", "registry": RegistrySettings(url=registry.url)}
-        return Written(_settings(**avro if kind == "AVRO" else {}), list(values), list(headers))
+        events = _events(X)
+        if kind == "PROTOBUF":
+            events = [
+                schema(**event | {"ts": {"seconds": event["ts"] // 1000}}) for event in events
+            ]
+        values, headers = zip(*map(write, events), strict=True)
+        how = {"format": kind.lower(), "registry": RegistrySettings(url=registry.url)}
+        return Written(_settings(**{} if kind == "JSON" else how), list(values), list(headers))
 
     return written
 
@@ -118,6 +169,8 @@ FORMATS = {
     "msgpack": _plain(msgpack.packb, format="msgpack"),
     "avro": _framed(AVRO, "AVRO", in_header=False),
     "avro-header": _framed(AVRO, "AVRO", in_header=True),
+    "protobuf": _framed(PROTOBUF, "PROTOBUF", in_header=False),
+    "protobuf-header": _framed(PROTOBUF, "PROTOBUF", in_header=True),
     "json-framed": _framed({"title": "Event", "type": "object"}, "JSON", in_header=False),
     "json-header": _framed({"title": "Event", "type": "object"}, "JSON", in_header=True),
     "float32": _packed("float32", "<f4"),

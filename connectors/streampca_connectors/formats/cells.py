@@ -53,6 +53,8 @@ def _number(name: str, cell: object) -> float | BadRecord:
             return math.inf
         except ValueError:
             pass
+    if type(cell) is date:  # Avro and Connect write it as this number
+        return float((cell - _NAIVE_EPOCH.date()).days)
     detail = f"{name} is {_shown(cell)}, not a number"
     if isinstance(cell, list):
         detail += f": to use this array, write the feature as {name}[0:{len(cell)}]"
@@ -86,7 +88,7 @@ def text(cell: object) -> str | None:
         return str(cell).lower()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    if isinstance(cell, int | float | Decimal | UUID) and cell == cell:
+    if isinstance(cell, int | float | Decimal | UUID | date) and cell == cell:
         return str(cell)
     return None
 

@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 import msgspec
 
+from streampca_connectors.oauth import OAuthSettings
 from streampca_connectors.values import TimeUnit
 
 RECORD_KEY = "@key"  # as `key`: the Kafka record's own key, in place of a field
@@ -35,6 +36,7 @@ class RegistrySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     """A Schema Registry, and how to log in to it."""
 
     url: str
+    context: str = ""  # the part of the registry in which to look ids up
     username: str | None = None
     password: str | None = None
     password_file: str | None = None
@@ -43,6 +45,12 @@ class RegistrySettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    oauth: OAuthSettings | None = None
+
+    def secrets(self) -> list[str]:
+        """The passwords and tokens for a log to mask."""
+        found = [self.password, self.token, *(self.oauth.secrets() if self.oauth else [])]
+        return [secret for secret in found if secret]
 
     def __repr__(self) -> str:
         return "RegistrySettings(...)"  # even the URL may have been given with a password in it

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,10 +40,15 @@ _MARKS = {
 _ORDINARY = (1e-15, 1e15)  # sizes of real measurements; misread floats spread far beyond them
 
 
-class Sniffed(NamedTuple):
+@dataclass(frozen=True)
+class Sniffed:
     format: FormatName
     events: dict[int, dict[str, Any]]  # by position in the sample; an array is the field ""
     samples: Samples | None = None  # of every series, in place of events, for a metric format
+    later: Sequence[dict[str, Any]] = ()  # the events after the first, in arrays of objects
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.format, self.events))
 
 
 def sniff(
@@ -53,8 +59,8 @@ def sniff(
 ) -> Sniffed:
     """Parse the records as `format`, or as the format that reads the most of them.
 
-    >>> sniff([b'{"schema": null, "payload": {"cpu": 1}}', None, b"{"])
-    Sniffed(format='connect', events={0: {'cpu': 1}}, samples=None)
+    >>> sniff([b'{"schema": null, "payload": {"cpu": 1}}', None, b"{"]).events
+    {0: {'cpu': 1}}
     """
     records = {at: value for at, value in enumerate(values) if value}
     with_ids = {at: value for at, value in enumerate(framed(values, headers)) if at in records}
@@ -62,9 +68,7 @@ def sniff(
     def read(name: FormatName) -> Sniffed:
         if name in METRIC_FORMATS:
             return Sniffed(name, {}, _samples(name, values))
-        return Sniffed(
-            name, _events(name, with_ids if name in FRAMED_FORMATS else records, registry)
-        )
+        return _events(name, with_ids if name in FRAMED_FORMATS else records, registry)
 
     if name := format or _metric_format(list(records.values())):
         found = read(name)
@@ -73,8 +77,9 @@ def sniff(
         if any(map(connect.is_wrapped, found.events.values())) and found.format == "json":
             found = read("connect")
         elif 2 * len(found.events) < len(records):
-            others = map(read, _binary(records, with_ids))
-            found = max(found, *others, key=lambda each: len(each.events))
+            for name in _binary(records, with_ids):
+                if 2 * len(found.events) < len(records):
+                    found = max(found, read(name), key=lambda each: len(each.events))
     if not (found.events or found.samples):
         known = "JSON, line protocol, OTLP, MessagePack, Avro, Protobuf or packed floats"
         raise ConnectorError(
@@ -100,7 +105,7 @@ def _metric_format(records: list[bytes]) -> FormatName | None:
 
 
 def _binary(records: dict[int, bytes], with_ids: dict[int, Any]) -> Sequence[FormatName]:
-    """Packed floats, if some layout makes ordinary numbers of the records, or else Avro."""
+    """Packed floats, if some layout makes ordinary numbers of the records, or else schemas."""
     if with_ids == records:
         for name in VECTORS:  # float32 first: a pair of those also passes for one float64
             vectors = np.array(list(_vectors(name, records).values()))
@@ -113,7 +118,7 @@ def _binary(records: dict[int, bytes], with_ids: dict[int, Any]) -> Sequence[For
             if "64" in name or vectors.shape[1] % 2 or all(map(np.any, halves)):
                 return [name]
     is_framed = 2 * sum(record[0] in FRAME_BYTES for record in with_ids.values()) > len(with_ids)
-    return ["avro"] if is_framed else ["json"]
+    return ["avro", "protobuf"] if is_framed else ["json"]
 
 
 def _vectors(name: FormatName, records: dict[int, bytes]) -> dict[int, list[float]]:
@@ -126,19 +131,22 @@ def _vectors(name: FormatName, records: dict[int, bytes]) -> dict[int, list[floa
 
 
 def _events(
-    name: FormatName, records: dict[int, bytes], registry: RegistrySettings | None
-) -> dict[int, dict[str, Any]]:
+    name: FormatName, records: dict[int, Any], registry: RegistrySettings | None
+) -> Sniffed:
     if name in VECTORS:
-        return {at: {"v": vector} for at, vector in _vectors(name, records).items()}
-    if name == "avro" and registry is None:
-        raise SettingsError("the records are Avro, or look like it: pass --registry URL")
-    reading, events = wire(name, registry), {}
+        return Sniffed(name, {at: {"v": vector} for at, vector in _vectors(name, records).items()})
+    if name in FRAMED_FORMATS and registry is None:
+        raise SettingsError("the records are Avro or Protobuf, or look it: pass --registry URL")
+    reading, events, later = wire(name, registry), {}, []
     for at, record in records.items():
         with suppress(BadRecord):
             event = parse(reading, record)
-            if isinstance(event, dict | list):
+            if isinstance(event, list) and event and all(isinstance(e, dict) for e in event):
+                events[at], *rest = map(_addressable, event)
+                later += rest
+            elif isinstance(event, dict | list):
                 events[at] = _addressable(event if isinstance(event, dict) else {"": event})
-    return events
+    return Sniffed(name, events, later=later)
 
 
 def _addressable(event: dict[Any, Any], depth: int = 1) -> dict[str, Any]:

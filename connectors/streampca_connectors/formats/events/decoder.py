@@ -1,28 +1,24 @@
 """Turn a poll's records into a `Batch`, in which every row is safe to score and to learn."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streampca_connectors.batch import Batch, Reject
-from streampca_connectors.errors import ConnectorError, SettingsError
+from streampca_connectors.batch import Batch, Reject, count_skipped
+from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats import cells, paths
-from streampca_connectors.formats.cells import BadRecord, bad_key
-from streampca_connectors.formats.events.readers import FieldReader, Reader, VectorReader
+from streampca_connectors.formats.cells import bad_key
+from streampca_connectors.formats.events.readers import FieldReader, VectorReader
+from streampca_connectors.formats.events.reading import Faults, Reader
 from streampca_connectors.formats.events.selection import Columns
 from streampca_connectors.formats.memo import Memo
 from streampca_connectors.formats.settings import FRAMED_FORMATS, RECORD_KEY, VECTORS, EventSettings
-from streampca_connectors.formats.wires.base import MAX_RECORD_BYTES
 from streampca_connectors.formats.wires.framing import Headers, framed
 from streampca_connectors.values import MAX_KEY, MAX_VALUE, key_of, out_of_range
 
-_VALUES_AT_ONCE = 8192  # as Python objects; many more would leave the cache, and double the cost
 _NO_ROW = ("d", "t", "m")  # Debezium's `op` for a delete, a truncation and a message
-
-_Faults = dict[int, tuple[str, str]]  # an event's first fault, as its reason and detail
 
 
 class Decoder:
@@ -61,7 +57,7 @@ class Decoder:
     ) -> Batch:
         """A bad record costs that record only. A registry outage raises `Unavailable`."""
         values = framed(values, headers) if self.needs_headers else values
-        columns, positions, faults, rejects = _read(self._reader, values, len(self.features))
+        columns, positions, faults, rejects = self._reader.read(values)
         if keys is not None and self._settings.uses_record_key:
             columns.cells[RECORD_KEY] = [cells.record_key(keys[at]) for at in positions.tolist()]
         texts = {path: _texts(columns.cells[path]) for path in self._settings.text_fields}
@@ -69,9 +65,11 @@ class Decoder:
         times, row_keys = self._times(columns, faults), self._keys(columns, faults)
 
         keep = self._wanted(columns)
-        rejects += [Reject.of(positions[row], *faults[row]) for row in faults if keep[row]]
+        # One reject a record, even for an array with several bad events.
+        refused = {positions[row]: faults[row] for row in sorted(faults, reverse=True) if keep[row]}
+        rejects += [Reject.of(position, *fault) for position, fault in refused.items()]
         keep[list(faults)] = False
-        skipped = len(values) - int(np.count_nonzero(keep)) - len(rejects)
+        skipped = count_skipped(len(values), positions[keep], rejects)
         batch = Batch(columns.values, positions, times, row_keys, sorted(rejects), skipped, texts)
         return batch if keep.all() else batch.take(keep)
 
@@ -84,7 +82,7 @@ class Decoder:
             wanted[[op in _NO_ROW for op in columns.cells[self._op]]] = False
         return wanted
 
-    def _check_values(self, columns: Columns, faults: _Faults) -> None:
+    def _check_values(self, columns: Columns, faults: Faults) -> None:
         values = columns.values
         if (values > MAX_VALUE).any() or (values < -MAX_VALUE).any():
             wild = out_of_range(values)
@@ -99,7 +97,7 @@ class Decoder:
                 detail = f"no feature has a value (the first is {first})"
                 faults.setdefault(row, ("no_features", detail))
 
-    def _times(self, columns: Columns, faults: _Faults) -> NDArray[np.float64] | None:
+    def _times(self, columns: Columns, faults: Faults) -> NDArray[np.float64] | None:
         if (path := self._settings.time) is None:
             return None
         given, unit = columns.cells[path], self._settings.time_unit
@@ -108,7 +106,7 @@ class Decoder:
             faults.setdefault(row, ("bad_time", cells.bad_time(path, given[row], unit)))
         return times
 
-    def _keys(self, columns: Columns, faults: _Faults) -> list[str] | None:
+    def _keys(self, columns: Columns, faults: Faults) -> list[str] | None:
         parts = self._settings.key_parts
         if not parts or (RECORD_KEY in parts and RECORD_KEY not in columns.cells):
             return None
@@ -127,48 +125,6 @@ def _key(given: str | int | tuple[str | int | None, ...] | None) -> str | None:
 
 def _texts(given: list[str | int | None]) -> list[str | None]:
     return [None if cell is None else str(cell)[:MAX_KEY] for cell in given]
-
-
-def _read(
-    reader: Reader, records: Sequence[bytes | None], width: int
-) -> tuple[Columns, NDArray[np.int64], _Faults, list[Reject]]:
-    """The events in the records and their positions, with the faults found so far."""
-    quick, stride = reader.shortcut(records), 1 + _VALUES_AT_ONCE // max(width, 1)
-    columns = Columns(np.empty((len(records), width)), defaultdict(list))
-    faults: _Faults = {}
-    rejects: list[Reject] = []
-    unread: list[int] = []
-    rows = 0
-    for start in range(0, len(records), stride):
-        events: list[Any] = []
-        for record in records[start : start + stride]:
-            if record is not None and len(record) <= MAX_RECORD_BYTES:
-                try:
-                    events.append(quick(record))
-                    continue
-                except ConnectorError:
-                    raise
-                except Exception:
-                    pass
-            row = rows + len(events)
-            found: list[BadRecord] = []
-            try:
-                event = None if record is None else reader.careful(record, found)
-            except BadRecord as fault:
-                rejects.append(Reject.of(row + len(unread), fault.reason, fault.detail))
-                event = None
-            if event is None:
-                unread.append(row + len(unread))
-                continue
-            if found:  # not yet a reject, since `where` may want none of this event
-                faults[row] = found[0].reason, found[0].detail
-            events.append(event)
-        for name, part in reader.fill(events, columns.values[rows : rows + len(events)]).items():
-            columns.cells[name] += part
-        rows += len(events)
-    positions = np.arange(len(records), dtype=np.int64)
-    positions = np.delete(positions, unread) if unread else positions
-    return Columns(columns.values[:rows], columns.cells), positions, faults, rejects
 
 
 def _debezium_op(features: Sequence[str]) -> str | None:

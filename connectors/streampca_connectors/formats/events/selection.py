@@ -51,6 +51,7 @@ class Selection:
     def __init__(self, routes: Iterable[tuple[Route, Leaf]], example: object = None) -> None:
         slots = _slots(routes, example if isinstance(example, dict) else {})
         self._steps, self._slots = list(slots), list(slots.values())
+        self.slots = {step: slot for step, slot in slots.items() if slot is not _IGNORED}
         keys = [step for step in slots if isinstance(step, str)]
         fields = {f"f{place}": slot for place, slot in enumerate(self._slots)}
         leaves = {name: slot for name, slot in fields.items() if isinstance(slot, Leaf)}

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from streampca_connectors.batch import Reject
+from streampca_connectors.batch import Reject, count_skipped, taken
 from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats import cells
 from streampca_connectors.formats.cells import BadRecord
@@ -98,8 +98,7 @@ class SampleDecoder:
         if problems:
             rows, numbers, times = (np.delete(each, [*problems]) for each in (rows, numbers, times))
 
-        heard = np.zeros(len(values), bool)
-        heard[positions[rows]] = heard[list(faults)] = True
+        rejects = [Reject.of(at, *fault) for at, fault in sorted(faults.items())]
         return Samples(
             finite(numbers),
             times,
@@ -108,8 +107,8 @@ class SampleDecoder:
             self._catalogue,
             self._counts(rows),
             {path: self._texts(path, rows) for path in self._settings.text_fields},
-            [Reject.of(at, *fault) for at, fault in sorted(faults.items())],
-            skipped=len(values) - int(np.count_nonzero(heard)),
+            rejects,
+            count_skipped(len(values), positions[rows], rejects),
         )
 
     def _collect(self, records: Sequence[bytes | None], faults: Faults) -> NDArray[np.int64]:
@@ -178,7 +177,7 @@ class SampleDecoder:
         for field, samples, text in out.texts:
             if field == path:
                 texts[samples.start : samples.stop] = [text] * len(samples)
-        return [texts[row] for row in rows.tolist()]
+        return taken(texts, rows)
 
 
 def _reader(settings: EventSettings) -> tuple[str, Reader]:

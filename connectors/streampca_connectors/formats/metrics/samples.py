@@ -1,12 +1,13 @@
 """What a stream of metrics yields: columns of samples, and a catalogue of their series."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streampca_connectors.batch import Reject
+from streampca_connectors.batch import Reject, Rows, taken
 from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats import cells, paths
 from streampca_connectors.formats.cells import BadRecord
@@ -101,6 +102,18 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def take(self, rows: Rows) -> Self:
+        """The samples that a slice, a mask or some indices select. Rejects stay as they are."""
+        return replace(
+            self,
+            values=self.values[rows],
+            times=self.times[rows],
+            positions=self.positions[rows],
+            codes=self.codes[rows],
+            counts=None if self.counts is None else self.counts[rows],
+            texts={name: taken(cells, rows) for name, cells in self.texts.items()},
+        )
 
 
 def label_name(path: str) -> str:

@@ -3,88 +3,88 @@ then chosen by name, so schemas may evolve in the middle of a topic."""
 
 import io
 import json
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import msgspec
 
-from streampca_connectors.errors import SettingsError
-from streampca_connectors.formats.cells import MAX_DECIMAL_BYTES, BadRecord
+from streampca_connectors.formats.cells import MAX_DECIMAL_BYTES
+from streampca_connectors.formats.paths import Route
 from streampca_connectors.formats.settings import RegistrySettings
+from streampca_connectors.formats.wires import connect
 from streampca_connectors.formats.wires.framing import frame_of
-from streampca_connectors.formats.wires.registry import Registry
+from streampca_connectors.formats.wires.registry import SchemaText
+from streampca_connectors.formats.wires.schemas import Schemas
 
+TEXT_ERRORS = "backslashreplace"  # bad UTF-8 in a field that is not wanted must not cost the event
 _GUARDED = "streampca:"  # a prefix for logical types, so that other users of fastavro see no change
-_MAX_CACHED = 1000  # schemas; a topic has a few versions, and the rest would be made-up ids
-_FORGET_UNKNOWN_AFTER = 60.0  # seconds, since a missing schema may yet be imported
+_VARIABLE_DECIMAL = "variable-decimal"
 
 
 class Avro:
     name = "Avro"
 
-    def __init__(self, registry: RegistrySettings | None) -> None:
-        if registry is None:
-            raise SettingsError("Avro needs a Schema Registry: set url in [events.registry]")
-        try:
-            import fastavro
-        except ImportError:
-            raise SettingsError("Avro needs an extra: pip install 'streampca[avro]'") from None
+    def __init__(self, registry: RegistrySettings) -> None:
+        import fastavro
+
         readers = fastavro.read.LOGICAL_READERS
-        for name in [name for name in readers if _GUARDED not in name]:
-            readers[name.replace("-", f"-{_GUARDED}", 1)] = partial(_guarded, readers[name])
+        plain = {name: read for name, read in readers.items() if _GUARDED not in name}
+        plain[f"record-{_VARIABLE_DECIMAL}"] = _variable_decimal
+        for name, read in plain.items():
+            readers[name.replace("-", f"-{_GUARDED}", 1)] = partial(_guarded, read)
         self._fastavro = fastavro
-        self._registry = Registry(registry)
-        self._schemas: dict[bytes, Any] = {}
-        self._unknown: dict[bytes, tuple[float, str]] = {}
+        self.schemas = Schemas(registry, "AVRO", self._compile)
 
     def parse(self, record: bytes) -> object:
         frame = frame_of(record)
-        body = io.BytesIO(record[len(frame) :])
-        event = self._fastavro.schemaless_reader(
-            body, self._schemas.get(frame) or self._load(frame)
-        )
+        body, (schema, _) = io.BytesIO(record[len(frame) :]), self.schemas[frame]
+        try:
+            event = self._fastavro.schemaless_reader(
+                body, schema, handle_unicode_errors=TEXT_ERRORS
+            )
+        except EOFError:
+            raise ValueError("it is shorter than its schema demands") from None
         if body.read(1):
             raise ValueError("it is longer than its schema allows")
         return event
 
-    def reader(self, layout: type) -> Callable[[bytes], Any]:
+    def reader(self, layout: Any, routes: Sequence[Route] = ()) -> Callable[[bytes], Any]:
         return lambda record: msgspec.convert(self.parse(record), layout, strict=False)
 
-    def _load(self, frame: bytes) -> Any:
-        until, detail = self._unknown.get(frame, (0.0, ""))
-        if time.monotonic() < until:
-            raise BadRecord("unknown_schema", detail)
-        try:
-            schema = self._compile(self._registry.avro_schemas(frame))
-        except BadRecord as fault:
-            _cache(self._unknown, frame, (time.monotonic() + _FORGET_UNKNOWN_AFTER, fault.detail))
-            raise
-        _cache(self._schemas, frame, schema)
-        return schema
-
-    def _compile(self, texts: list[str]) -> Any:
+    def _compile(self, texts: list[SchemaText]) -> tuple[Any, dict[str, Any]]:
+        """The parsed schema, and the types that it names."""
         named: dict[str, Any] = {}
-        try:
-            for text in texts:
-                schema = self._fastavro.parse_schema(json.loads(text, object_hook=_guard), named)
-            _takes_bytes(schema, named, {})
-        except Exception as error:  # fastavro raises many kinds
-            raise BadRecord("unknown_schema", f"its schema is unusable: {error}") from None
-        return schema
+        for _, text in texts:
+            schema = self._fastavro.parse_schema(json.loads(text, object_hook=_prepared), named)
+        _takes_bytes(schema, named, {})
+        return schema, named
 
 
-def _cache(cache: dict[bytes, Any], frame: bytes, value: object) -> None:
-    if len(cache) >= _MAX_CACHED:
-        del cache[next(iter(cache))]
-    cache[frame] = value
+def logical_type(schema: dict[str, Any]) -> str:
+    return str(schema.get("logicalType", "")).removeprefix(_GUARDED)
 
 
-def _guard(schema: dict[str, Any]) -> dict[str, Any]:
+def _prepared(schema: dict[str, Any]) -> dict[str, Any]:
+    """A part of a schema, as fastavro is to read it.
+
+    Defaults go: a writer's are never used, and registries accept ill-typed ones that fastavro does
+    not. Connect's own types become logical types.
+    """
+    schema.pop("default", None)
+    if schema.get("connect.name") in connect.DATES:
+        schema["logicalType"] = "date"
+    elif schema.get("name") == "VariableScaleDecimal" or (
+        schema.get("connect.name") == connect.VARIABLE_DECIMAL
+    ):
+        schema["logicalType"] = _VARIABLE_DECIMAL
     if isinstance(name := schema.get("logicalType"), str):
         schema["logicalType"] = _GUARDED + name
     return schema
+
+
+def _variable_decimal(data: Any, *schemas: object) -> object:
+    return connect.scaled(data["value"], data["scale"])
 
 
 def _guarded(read: Callable[..., object], data: object, *schemas: object) -> object:

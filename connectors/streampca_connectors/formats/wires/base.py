@@ -2,13 +2,14 @@
 
 import codecs
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import msgspec
 
 from streampca_connectors.errors import ConnectorError
 from streampca_connectors.formats.cells import BadRecord
+from streampca_connectors.formats.paths import Route
 from streampca_connectors.formats.wires.framing import FRAME_BYTES
 
 MAX_RECORD_BYTES = 8 << 20  # eight times Kafka's default, and room for the most features as JSON
@@ -24,8 +25,11 @@ class Wire(Protocol):
     def parse(self, record: bytes) -> object:
         """The whole event as dicts, lists and plain values, or None if it is a tombstone."""
 
-    def reader(self, layout: Any) -> Callable[[bytes], Any]:
-        """A shortcut from a record to the Struct `layout`. If that raises, `parse` decides."""
+    def reader(self, layout: Any, routes: Sequence[Route] = ()) -> Callable[[bytes], Any]:
+        """A shortcut from a record to the Struct `layout`, which holds the fields at `routes`.
+
+        If the shortcut raises, `parse` decides.
+        """
 
 
 def parse(wire: Wire, record: bytes) -> object:
@@ -72,7 +76,7 @@ class Json:
                 return json.loads(record.decode("utf-8-sig"))  # also takes numbers past float64
             raise
 
-    def reader(self, layout: Any) -> Callable[[bytes], Any]:
+    def reader(self, layout: Any, routes: Sequence[Route] = ()) -> Callable[[bytes], Any]:
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout, strict=False).decode
         sends_nan = False  # until a stream does, it is spared the search
 
@@ -104,5 +108,5 @@ class MessagePack:
     def parse(self, record: bytes) -> object:
         return msgspec.msgpack.decode(record)
 
-    def reader(self, layout: Any) -> Callable[[bytes], Any]:
+    def reader(self, layout: Any, routes: Sequence[Route] = ()) -> Callable[[bytes], Any]:
         return msgspec.msgpack.Decoder(layout, strict=False).decode
