@@ -72,6 +72,8 @@ def _sum_of_squares(rows: Floats) -> float:
     for start in range(0, len(flat), _UNTHREADED):
         part = flat[start : start + _UNTHREADED]
         total += ddot(part, part)
+        if math.isnan(total):
+            break
     return total
 
 
@@ -79,9 +81,8 @@ def is_complete(rows: Floats, features: Sequence[Hashable]) -> bool:
     """Say whether no value is missing, and refuse an infinite or absurd one by its name."""
     if is_plain(rows):
         return True
-    absurd = np.abs(rows) > LARGEST
-    if absurd.any():
-        row, column = np.argwhere(absurd)[0].tolist()
+    if np.fmax.reduce(rows, axis=None) > LARGEST or np.fmin.reduce(rows, axis=None) < -LARGEST:
+        row, column = np.argwhere(np.abs(rows) > LARGEST)[0].tolist()
         raise out_of_range(features[column], rows[row, column], f" in row {row}")
     return not has_gaps(rows)
 

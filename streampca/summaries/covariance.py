@@ -1,6 +1,7 @@
 """The exact solver: the whole scatter matrix, for features² memory and one `dsyrk` a batch."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar, Self
 
@@ -39,6 +40,12 @@ class FullScatter(Struct, frozen=True, tag="covariance"):
 
     def plus(self, other: Self, bridge: Floats) -> Self:
         return type(self)(_plus_outer(self.packed + other.packed, 1.0, bridge))
+
+    def plus_all(self, others: Sequence[Self], bridges: Floats) -> Self:
+        total = _pack(blas.dsyrk(1.0, bridges.T))
+        for scatter in (self, *others):
+            total += scatter.packed
+        return type(self)(total)
 
     def widened(self, spread: Floats, scale: Floats) -> Self:
         return type(self)(self.packed + _pack((spread * scale * scale[:, None]).T))

@@ -15,18 +15,19 @@ from streampca.summaries.stored import memory_state, restore_memory
 from streampca.summaries.svd import LowRankScatter
 from streampca.threads import single_threaded
 
-_BLOCK_VALUES = 1 << 18  # two megabytes: it shares a summary's fixed cost, and stays in cache
-_BLOCK_ROWS = 512, 8192  # BLAS slows down on fewer rows, and reading the model does on more
-_SINGLES = 256  # rows that come one by one cost more than their summary, so fewer of them wait
-_FILL_ROWS = 32, 1024  # missing values are filled badly in fewer rows, and no faster in more
-_LONGEST = 4  # blocks: the most that is cut from a large batch at once, which bounds the scratch
+_BLOCK_VALUES = 1 << 18  # 2 MB: enough to spread the fixed cost of a summary, and still in cache
+_BLOCK_ROWS = 512, 8192  # BLAS is slower on fewer rows, and reading the model is slower on more
+_SINGLES = 256  # rows from `add_one` are learned this often, which keeps reading the model cheap
+_FILL_ROWS = 128, 4096  # in a block with missing values: fewer fill badly, and more are no faster
+_FILL_ROWS_FORGETTING = 128, 1024  # a memory that forgets must not fill rows from a stale past
+_LONGEST = 4  # blocks that are cut from a large batch at once, which bounds the scratch memory
 
 
 class BlockLearner:
-    """Feeds a memory so that batch sizes change neither the cost of a row nor the answer.
+    """Feeds a memory in blocks, so that batch sizes change neither a row's cost nor the answer.
 
-    The exact solver gives one answer however complete rows are cut up. Where the cuts do matter,
-    with the SVD solver or once any value has been missing, they fall at points set by the rows.
+    The exact solver gives one answer however complete rows are cut up. With the SVD solver, or
+    once any value has been missing, the cuts matter, so they depend on the rows alone.
     """
 
     def __init__(self, memory: Memory, learned: int = 0) -> None:
@@ -57,7 +58,7 @@ class BlockLearner:
 
     def add(self, rows: Floats, times: Floats | None, complete: bool) -> None:
         """Take checked rows, with their times if the memory has a clock."""
-        start, large = 0, self._exact and 2 * len(rows) > self._block  # not worth copying in
+        start, large = 0, self._exact and 2 * len(rows) > self._block  # it skips the buffer
         if large or (self._exact and self._waiting + len(rows) > self._block):
             self._drain()
         while start < len(rows):
@@ -141,7 +142,7 @@ class BlockLearner:
         if self._waiting:
             complete, (rows, times) = self._complete, self._held()
             self._waiting, self._complete = 0, True
-            # An empty memory takes a summary as it is, and the SVD solver's holds the rows.
+            # An empty memory keeps its first summary, which under SVD would alias the buffer.
             done = self._feed(rows, times, 0, complete, scratch=self._learned > 0)
             self._hold(rows[done:], None if times is None else times[done:], complete)
 
@@ -167,8 +168,9 @@ class BlockLearner:
         if not self._exact:
             return self._block
         self._ragged = self._ragged or (not complete and has_gaps(rows[0]))
-        if self._ragged:  # few enough rows for the past to guide them
-            return _clip(min(self._learned // 4, self._block), *_FILL_ROWS)
+        if self._ragged:  # no more rows than have been learned, which must fill in their gaps
+            bounds = _FILL_ROWS_FORGETTING if self._forgets else _FILL_ROWS
+            return _clip(min(self._learned, self._block), *bounds)
         return len(rows) if complete else int(np.isnan(rows).argmax()) // self._width or len(rows)
 
 

@@ -1,13 +1,14 @@
 """Summarise rows with missing values, by expectation-maximisation under a Gaussian."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from streampca.inputs import LARGEST, Floats, has_gaps
+from streampca.summaries.covariance import FullScatter
 from streampca.summaries.summary import Summary, unit_scale
+from streampca.summaries.svd import LowRankScatter
 
-_ROUNDS = 6  # enough for rows to agree with their own fillings, when nothing else can guide them
-_TRUSTED = 2  # a guide with this many times the rows' weight is used as it is
+_ROUNDS = 6  # of expectation-maximisation, when there is too little history to fill rows from
+_TRUSTED = 0.7  # of the rows' weight: a guide that is this heavy needs only one round
 
 
 def summarise(guide: Summary, rows: Floats, weights: Floats | None = None) -> Summary:
@@ -18,35 +19,60 @@ def summarise(guide: Summary, rows: Floats, weights: Floats | None = None) -> Su
     """
     if not has_gaps(rows):
         return guide.of(rows, weights)
-    weights = np.ones(len(rows)) if weights is None else weights
-    observed = _observed(guide, rows, weights)
-    if (guide.seen >= _TRUSTED * observed.seen).all():
-        return _filled(guide, observed, rows, weights)
-    result = observed
+    block = _Incomplete(rows, weights)
+    if (guide.seen >= _TRUSTED * block.seen).all():
+        return block.expected(guide, last=True)
+    result = block.summary(guide.of(block.deviations, weights).scatter)
     for _ in range(_ROUNDS):
-        result = _filled(guide + result, observed, rows, weights)
+        result = block.expected(guide + result, last=False)
     return result
 
 
-def _observed(guide: Summary, rows: Floats, weights: Floats) -> Summary:
-    """Exact means and variances of the observed values, with the means standing in for the rest."""
-    present = ~np.isnan(rows)
-    weighed = present * weights[:, None]
-    seen = weighed.sum(axis=0)
-    origin = np.where(seen, rows[weighed.argmax(axis=0), np.arange(len(seen))], 0.0)
-    shifted = np.where(present, rows - origin, 0.0)
-    offset = weights @ shifted / np.where(seen, seen, 1.0)
-    result = guide.of(np.where(present, shifted, offset), weights)
-    return replace(result, seen=seen, origin=origin, offset=offset)
+class _Incomplete:
+    """Rows with missing values, and the exact mean and variance of each feature's observed ones."""
 
+    def __init__(self, rows: Floats, weights: Floats | None) -> None:
+        missing = np.isnan(rows)
+        self._rows, self._weights = rows, weights
+        self._shares = shares = np.ones(len(rows)) if weights is None else weights
+        self._gaps = gaps = np.flatnonzero(missing)
+        self._columns = columns = gaps % rows.shape[1]
+        if weights is None:
+            self.seen = len(rows) - np.bincount(columns, minlength=rows.shape[1]).astype(float)
+        else:
+            self.seen = weights.dot(~missing)
 
-def _filled(guide: Summary, observed: Summary, rows: Floats, weights: Floats) -> Summary:
-    """`observed`, with the scatter that the rows are expected to have under `guide`."""
-    variances = guide.variances
-    scale = unit_scale(variances)
-    z = (rows - guide.origin - guide.offset) / scale
-    z[:, variances == 0] = 0.0  # these say nothing of the others, nor the others of them
-    noise = np.full(len(scale), 1e-6 + 1 / (guide.weight + 1))  # trust few rows less
-    z, spread = guide.gaussian(scale, noise).fill(z, weights)
-    filled = np.where(np.isnan(rows), (z * scale + guide.mean).clip(-LARGEST, LARGEST), rows)
-    return replace(observed, scatter=guide.of(filled, weights).scatter.widened(spread, scale))
+        # As in `Summary.of`, each feature is measured from its own heaviest value.
+        self._origin = origin = rows[shares.argmax()].copy()
+        lacking = np.flatnonzero(np.isnan(origin))
+        origin[lacking] = rows[(~missing.T[lacking] * shares).argmax(axis=1), lacking]
+        origin[self.seen == 0] = 0.0
+        self.deviations = deviations = np.subtract(rows, origin, order="C")
+        flat = deviations.reshape(-1)
+        flat[gaps] = 0.0
+        divisors = np.where(self.seen, self.seen, 1.0)
+        self._offset = offset = shares.dot(deviations) / divisors
+        weighted = deviations if weights is None else deviations * weights[:, None]
+        self._squares = np.maximum(
+            np.einsum("ij,ij->j", weighted, deviations) - self.seen * offset**2, 0.0
+        )
+        flat[gaps] = offset.take(columns)
+
+    def expected(self, guide: Summary, last: bool) -> Summary:
+        """The summary that the rows are expected to have. The `last` call may use them up."""
+        mean, variances, columns = guide.mean, guide.variances, self._columns
+        scale = unit_scale(variances)
+        z = np.subtract(self._rows, mean, order="C")
+        z *= (variances > 0) / scale  # a constant says nothing of the others, nor they of it
+        z.reshape(-1)[self._gaps] = 0.0
+        noise = np.full(len(scale), 1e-6 + 1 / (guide.weight + 1))  # trusts a light guide less
+        means, covariance = guide.gaussian(scale, noise).conditional(z, self._gaps, self._shares)
+        fillings = means * scale.take(columns) + (mean - self._origin).take(columns)
+        self.deviations.reshape(-1)[self._gaps] = fillings.clip(-LARGEST, LARGEST)
+        scatter = guide.of(self.deviations, self._weights, scratch=last).scatter
+        return self.summary(scatter.widened(covariance, scale * (variances > 0)))
+
+    def summary(self, scatter: FullScatter | LowRankScatter) -> Summary:
+        shares = self._shares
+        sizes = len(shares), float(shares.sum()), float(shares.dot(shares))
+        return Summary(*sizes, self.seen, self._origin, self._offset, self._squares, scatter)

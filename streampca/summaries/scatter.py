@@ -1,34 +1,15 @@
 """What a solver provides: a way to hold a scatter matrix, and the Gaussian that it describes."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from streampca.inputs import Floats, Indices, copied
+from streampca.summaries.gaussians import Gaussian
 
 _NARROW = 32  # features: below this, a rank-one `dgemm` is up to twice as fast as `dger`
-
-
-class Gaussian(Protocol):
-    """A normal distribution with mean zero. `z` is rows x features."""
-
-    @property
-    def stiffness(self) -> Floats:
-        """The diagonal of the precision matrix."""
-
-    def distance(self, z: Floats) -> Floats:
-        """Each row's squared Mahalanobis distance."""
-
-    def pull(self, z: Floats) -> Floats:
-        """`z` times the precision matrix."""
-
-    def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
-        """Replace each NaN by its conditional mean, in a copy.
-
-        Also return the spread that the filled values lack, for `Scatter.widened`: the sum of the
-        conditional covariances with these `weights`, or zeros without them.
-        """
 
 
 class Scatter(Protocol):
@@ -50,6 +31,9 @@ class Scatter(Protocol):
 
     def plus(self, other: Self, bridge: Floats) -> Self:
         """This scatter, the other, and the outer product of `bridge` with itself."""
+
+    def plus_all(self, others: Sequence[Self], bridges: Floats) -> Self:
+        """This scatter, the others, and the outer product of each of the `bridges` with itself."""
 
     def widened(self, spread: Floats, scale: Floats) -> Self:
         """This scatter plus a spread from its Gaussian's `fill`, which is in units of `scale`."""

@@ -1,5 +1,6 @@
 """The one idea: everything learned is a summary, which can be made from rows, aged and merged."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy.linalg.blas import dgemv
 
 from streampca.inputs import Floats, Indices
 from streampca.summaries.covariance import FullScatter
-from streampca.summaries.scatter import Gaussian, minus_outer, pick
+from streampca.summaries.gaussians import Gaussian
+from streampca.summaries.scatter import minus_outer, pick
 from streampca.summaries.svd import LowRankScatter
 
 _TINY = float(np.finfo(np.float64).tiny)
@@ -93,6 +95,32 @@ class Summary(Struct, frozen=True):
             heavy.offset + gap * share,
             self.squares + other.squares + bridge * bridge,
             scatter.plus(other.scatter, bridge),
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence[Summary]) -> Summary:
+        """The sum of one or more summaries, at a tenth of the cost of adding many in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        vectors = [v for part in parts for v in (part.seen, part.origin, part.offset, part.squares)]
+        weights, origins, offsets, squares = (
+            np.concatenate(vectors).reshape(len(parts), 4, -1).swapaxes(0, 1)
+        )
+        seen = weights.sum(axis=0)
+        origin = origins[weights.argmax(axis=0), np.arange(len(seen))]
+        means = (origins - origin) + offsets
+        offset = (weights * means).sum(axis=0) / np.maximum(seen, _TINY)
+        bridges = (means - offset) * np.sqrt(weights)
+        scatters: list[Any] = [part.scatter for part in parts]  # all are held by the same solver
+        return cls(
+            sum(part.count for part in parts),
+            sum(part.weight for part in parts),
+            sum(part.weight2 for part in parts),
+            seen,
+            origin,
+            offset,
+            (squares + bridges * bridges).sum(axis=0),
+            scatters[0].plus_all(scatters[1:], bridges),
         )
 
     def select(self, columns: Indices) -> Summary:

@@ -65,6 +65,12 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
         rows = np.concatenate(parts) if fits else self._cut(parts, squares)
         return replace(self, rows=rows, squares=squares)
 
+    def plus_all(self, others: Sequence[Self], bridges: Floats) -> Self:
+        total = self.plus(replace(self, rows=self.rows[:0], squares=0 * self.squares), bridges[0])
+        for other, bridge in zip(others, bridges[1:], strict=True):
+            total = total.plus(other, bridge)
+        return total
+
     def widened(self, spread: Floats, scale: Floats) -> Self:
         spread = spread * scale * scale
         if len(spread) > self.room:  # so thinly spread that it would be discarded anyway

@@ -30,7 +30,7 @@ class Window(Struct, tag="window"):
 
     @property
     def summary(self) -> Summary:
-        return sum((self.buckets[index] for index in sorted(self.buckets)), self.like)
+        return Summary.total([self.buckets[index] for index in sorted(self.buckets)] or [self.like])
 
     def learn(self, rows: Floats, times: Floats | None, weights: Floats | None = None) -> None:
         if self.clock is None or times is None:
@@ -104,14 +104,16 @@ class Window(Struct, tag="window"):
         self.buckets[index] = self.buckets.get(index, self.like) + summary
 
     def _slide(self, now: float) -> None:
-        present, newer = self._index(now), 0
-        for index in [index for index in self.buckets if index > present]:  # the clock was reset
-            self._put(present, self.buckets.pop(index))
-        for index in sorted(self.buckets, reverse=True):
-            if self._expired(index, newer, now):
-                del self.buckets[index]
-            else:
-                newer += self.buckets[index].count
+        """Drop the buckets that are too old, but for those that hold the last `keep` rows."""
+        buckets, present = self.buckets, self._index(now)
+        while buckets and (newest := max(buckets)) > present:  # the clock was set back
+            self._put(present, buckets.pop(newest))
+        newer = sum([bucket.count for bucket in buckets.values()])
+        for index in sorted(buckets):
+            newer -= buckets[index].count
+            if not self._expired(index, newer, now):
+                break
+            del buckets[index]
 
     def _index(self, place: float) -> int:
         return math.floor(place / self._width)

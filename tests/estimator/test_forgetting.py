@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from streampca import StreamingPCA
-from tests.support.pca import assert_is_batch_pca, assert_same, correlated, learned
+from tests.support.pca import assert_is_batch_pca, assert_same, correlated, learned, with_gaps
 
 X = correlated(3000)
 T = 1.7e9 + np.arange(3000.0)
@@ -37,6 +37,16 @@ def test_a_window_holds_the_latest_rows_to_within_a_bucket(window):
     model, size = learned(X, t=T, window=window, size=77).model, 50 if window == 50 else 1000
     assert size - size // 64 - 1 <= model.weight <= size
     assert_is_batch_pca(model, X[-int(model.weight) :])
+
+
+@pytest.mark.parametrize("solver", ["covariance", "svd"])
+def test_a_window_keeps_the_digits_and_the_observed_moments_of_each_feature(solver):
+    rows = with_gaps(X[:640] + 1e9, 0.2)
+    rows[:, 0], rows[:400, 1] = 0.1, np.nan
+    model = learned(rows, window=640, standardize=True, solver=solver).model
+    assert (model.mean[0], model.scale[0]) == (0.1, 1)
+    assert_allclose(model.mean[1:] - 1e9, np.nanmean(rows - 1e9, axis=0)[1:], atol=1e-6)
+    assert_allclose(model.scale[1:] ** 2, np.nanvar(rows - 1e9, axis=0)[1:] * 640 / 639, rtol=1e-9)
 
 
 def test_timed_windows_merge_to_the_one_pass_answer():

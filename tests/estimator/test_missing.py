@@ -83,7 +83,7 @@ def test_gaussians_agree_with_the_textbook(kind, pattern):
     gaussian = blank(9, "covariance", None, False).of(rows).gaussian(np.ones(9), noise)
     if kind == "low rank":
         gaussian = LowRankGaussian((rows - rows.mean(axis=0)) / 3**0.5, noise)
-    z, weights, precision = rng.normal(size=(60, 9)), rng.random(60), np.linalg.inv(matrix)
+    z, weights, precision = rng.normal(size=(200, 9)), rng.random(200), np.linalg.inv(matrix)
     assert_allclose(gaussian.pull(z), z @ precision)
     assert_allclose(gaussian.distance(z), np.vecdot(z @ precision, z))
     assert_allclose(gaussian.stiffness, precision.diagonal())
