@@ -90,7 +90,8 @@ def variations() -> Iterator[Row]:
         ("5% of values missing", learn, gappy, plain),
     ]:
         ours, theirs = costs((job, batches), (partial(fit, IncrementalPCA), peers[:10]))
-        yield Row(f"`learn_many`, 32 features, {name}", PEER, 1e3 * ours, 1e3 * theirs, "ns/row")
+        work, target = f"`learn_many`, 32 features, {name}", 2 if batches is gappy else None
+        yield Row(work, PEER, 1e3 * ours, 1e3 * theirs, "ns/row", target)
 
 
 def dicts() -> Iterator[Row]:
@@ -119,13 +120,14 @@ def dicts() -> Iterator[Row]:
 
     work = "`learn_one` and `transform_one` in turn, 32 features"
     jobs = (partial(alternate, kind) for kind in (StreamingPCA, SVD))
-    yield race(work, "river `SVD`", *jobs, events=1000)
+    yield race(work, "river `SVD`", *jobs, events=1000, target=2)
 
 
 def run() -> Iterator[Row]:
     for width in (8, 32, 128):
         for size in (100, 1000, 10_000):
             yield from arrays(width, size)
+    yield from arrays(100, 800)
     yield from arrays(512, 1000)
     yield from dicts()
     yield from variations()

@@ -17,6 +17,7 @@ from streampca.errors import ConfigError, NotReady
 from streampca.frames import shaped_like
 from streampca.inputs import Floats, as_time, as_times, is_complete
 from streampca.model import Model, coordinate_names
+from streampca.projector import Projector
 from streampca.state import pack, reading, unpack, write_atomically
 from streampca.state.arrays import check_shapes
 from streampca.state.estimator import KIND, EstimatorState, upgrade_estimator
@@ -76,16 +77,18 @@ class StreamingPCA(Transformer):
         self.features = features
         spans = forgetting(half_life, window)
         self._settings = _Settings(n_components, bool(standardize), *spans, solver)
-        self._timed = any(span and span.timed for span in spans)
+        self._seconds = sum(span.size for span in spans if span and span.timed)  # 0 if untimed
         self._reader = RowReader(())
         self._learner: BlockLearner | None = None
         self._model: Model | None = None  # until something more is learned
+        self._now: float | None = None  # the stream's clock at the last model
+        self._projector: Projector | None = None  # until too much more is learned
         self._previous: Floats | None = None  # the components last shown, whose signs are kept
         self._adopt(RowReader.given(features))
 
     def learn_one(self, x: Event, *, t: float | datetime | None = None) -> None:
         """Learn one event. `t` is its time, which a duration needs."""
-        time = as_time(_required(t)) if self._timed else None
+        time = as_time(_required(t)) if self._seconds else None
         row = exact = self._reader.exact(x)
         if row is None:
             reader, row = self._reader.read_new(x)
@@ -93,33 +96,50 @@ class StreamingPCA(Transformer):
         if self._learner:  # which is None until some event has had a field
             self._learner.add_one(row, time, exact is not None)
             self._model = None
+            if self._projector and not self._projector.survives(np.frombuffer(row), time):
+                self._projector = None
 
     def learn_many(self, X: Any, *, t: Any = None) -> None:
         """Learn the rows of an array or dataframe. `t` is one time for them all, or one each."""
         reader, rows = self._reader.read_many(X)
         complete = is_complete(rows, reader.features)
-        times = as_times(_required(t), len(rows)) if self._timed else None
+        times = as_times(_required(t), len(rows)) if self._seconds else None
         self._adopt(reader)
         if self._learner:
             self._learner.add(rows, times, complete)
-            self._model = None
+            self._model = self._projector = None
 
     def transform_one(self, x: Event) -> dict[str, float]:
-        """An event's coordinates on the components, by the names `pc0`, `pc1` and so on."""
-        row = np.frombuffer(self._reader.read(x))[None]
-        values = self._project(row)[0].tolist()
-        return dict(zip(coordinate_names(len(values)), values, strict=True))
+        """An event's coordinates on the components, by the names `pc0`, `pc1` and so on.
+
+        Between calls of `learn_one`, the last model stays in use until the covariance could have
+        moved by 1 / sqrt(weight) of the total variance, or by a tenth if that is less.
+        """
+        row = np.frombuffer(self._reader.read(x))
+        if self._projector is None:
+            try:
+                model = self.model
+            except NotReady:
+                return dict.fromkeys(coordinate_names(self._coordinates(0)), 0.0)
+            size = self._coordinates(len(model.components))
+            self._projector = Projector(model, size, self._now, self._seconds)
+        return self._projector.project(row)
 
     def transform_many(self, X: Any) -> Any:
         """Each row's coordinates, as an array or as the same kind of dataframe."""
-        values = self._project(X)
+        try:
+            values = self.model.transform(X)
+        except NotReady:
+            values = np.zeros((len(X), 0))
+        if lacking := self._coordinates(values.shape[1]) - values.shape[1]:
+            values = np.pad(values, ((0, 0), (0, lacking)))
         return shaped_like(X, values, coordinate_names(values.shape[1]))
 
     @property
     def model(self) -> Model:
         """The Model of everything learned so far. Before two rows, it raises `NotReady`."""
         if self._model is None:
-            self._model = self._decompose()
+            self._model, self._projector = self._decompose(), None
             self._previous = self._model.components
         return self._model
 
@@ -144,7 +164,8 @@ class StreamingPCA(Transformer):
             merged = self._learner.settled()
             merged.merge(memory)  # type: ignore[arg-type]  # like settings make like memories
             memory, count = merged, self._learner.count + count
-        self._reader, self._learner, self._model = reader, BlockLearner(memory, count), None
+        self._reader, self._learner = reader, BlockLearner(memory, count)
+        self._model = self._projector = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything learned, atomically, in a format that every later release reads."""
@@ -161,6 +182,7 @@ class StreamingPCA(Transformer):
             previous=self._previous,
         )
         write_atomically(path, pack(KIND, state))
+        self._projector = None  # so that this estimator and a loaded one go on alike
 
     @classmethod
     @reading(KIND)
@@ -191,7 +213,8 @@ class StreamingPCA(Transformer):
     def _decompose(self) -> Model:
         if self._learner is None:
             raise NotReady("a model needs at least two rows, and none have been learned")
-        summary, features = self._learner.settled().summary, self._reader.features
+        memory, features = self._learner.settled(), self._reader.features
+        summary, self._now = memory.summary, memory.clock.now if memory.clock else None
         count, wanted = self._learner.count, self.n_components
         return Model.of(summary, features, count, wanted, self.standardize, self._previous)
 
@@ -207,19 +230,13 @@ class StreamingPCA(Transformer):
             self._learner = BlockLearner(new_memory(empty, self.half_life, self.window))
         if self._previous is not None:
             self._previous = pick(self._previous, columns)
-        self._reader, self._model = reader, None
+        self._reader, self._model, self._projector = reader, None, None
 
-    def _project(self, X: Any) -> Floats:
-        """Coordinates, with zeros for components yet to come, as a river pipeline expects."""
-        try:
-            values = self.model.transform(X)
-        except NotReady:
-            values = np.zeros((len(X), 0))
-        if isinstance(self.n_components, Integral):
-            wanted = min(int(self.n_components), len(self._reader.features) or self.n_components)
-            if values.shape[1] < wanted:
-                return np.pad(values, ((0, 0), (0, int(wanted) - values.shape[1])))
-        return values
+    def _coordinates(self, components: int) -> int:
+        """How many to give. A river pipeline expects zeros for the components yet to come."""
+        if not isinstance(self.n_components, Integral):
+            return components
+        return min(int(self.n_components), len(self._reader.features) or int(self.n_components))
 
 
 def _required(t: Any) -> Any:

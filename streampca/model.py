@@ -89,7 +89,7 @@ class Model:
 
     def transform(self, X: Any) -> Floats:
         """Each row's coordinates on the components."""
-        coordinates: Floats = self._standardized(X) @ self.components.T
+        coordinates: Floats = self.standardized(X) @ self.components.T
         return coordinates
 
     def inverse_transform(self, Z: Any) -> Floats:
@@ -107,11 +107,11 @@ class Model:
 
     def t2(self, X: Any) -> Floats:
         """Hotelling's T²: how far out each row is along the components, in squared sigmas."""
-        return self.distances(self._standardized(X))[0]
+        return self.distances(self.standardized(X))[0]
 
     def spe(self, X: Any) -> Floats:
         """The squared prediction error: how far each row is from the components' subspace."""
-        return self.distances(self._standardized(X))[1]
+        return self.distances(self.standardized(X))[1]
 
     def distances(self, z: Floats) -> tuple[Floats, Floats]:
         """T² and SPE of complete rows that are already centred and scaled."""
@@ -160,7 +160,8 @@ class Model:
             f"{self.explained_variance_ratio.sum():.1%} of {len(self.features)} features>"
         )
 
-    def _standardized(self, X: Any) -> Floats:
+    def standardized(self, X: Any) -> Floats:
+        """The rows centred and scaled, with each missing value at its expected value."""
         z = (rows_by_name(X, self.features) - self.mean) / self.scale
         missing = np.isnan(z)
         if missing.any():
