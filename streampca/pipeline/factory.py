@@ -1,6 +1,6 @@
 """Making monitors that fit today's config: new ones, seeded ones and stored ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -8,10 +8,9 @@ from streampca import monitor as library
 from streampca.errors import ConfigError, StateError
 from streampca.model import Model
 from streampca.monitor import Monitor
-from streampca.pipeline.categories import Category
 from streampca.pipeline.keys import UNKEYED
-from streampca.pipeline.units import Step, parse_name, prepared_name
-from streampca_connectors.formats import EventSettings, paths
+from streampca.pipeline.prepare import Preparation, source_of
+from streampca_connectors.formats import EventSettings
 
 
 class MonitorFactory:
@@ -34,28 +33,22 @@ class MonitorFactory:
         self.events = events
         self.features = (*numeric, *events.categories)  # as the config names them
         self.seed = seed or {}
-        listed: dict[Step, set[str]] = {
-            "rate": {field.name for field in paths.features(events.rates or ())},
-            "log": {field.name for field in paths.features(events.logs)},
-        }
-        self._numeric = [
-            prepared_name(name, [step for step in listed if name in listed[step]])
-            for name in numeric
-        ]
+        self._numeric = tuple(numeric)
+        self._preparation = self.preparation()
         self._settings = dict(settings)
         if unknown := set(settings.get("directions") or ()).difference(self.features):
             raise ConfigError(f"model.directions names {min(unknown)!r}, which is not a feature")
         try:
-            blank = self.new(self.prepared(map(Category, events.categories)))
+            blank = self.new(self._preparation.features)
         except ConfigError as error:
             raise ConfigError(f"[model]: {error}") from None
         self._settings_of = attrgetter("features", *settings)
         self._wanted = self._settings_of(Monitor.from_bytes(blank.to_bytes()))  # as they load
         self._check_seed()
 
-    def prepared(self, categories: Iterable[Category]) -> tuple[str, ...]:
-        """The features of a monitor."""
-        return (*self._numeric, *(name for each in categories for name in each.features))
+    def preparation(self) -> Preparation:
+        """One with no state yet."""
+        return Preparation(self.events, self._numeric)
 
     def new(self, features: tuple[str, ...]) -> Monitor:
         return Monitor(features=features, **self._arguments(features))
@@ -67,8 +60,7 @@ class MonitorFactory:
         """A stored monitor under today's config, with whatever it knows that still applies."""
         if self._settings_of(monitor) == self._wanted:  # adapting costs several times a load
             return monitor
-        known = (Category.among(field, monitor.features or ()) for field in self.events.categories)
-        return self.adapt(monitor, self.prepared(known))
+        return self.adapt(monitor, self._preparation.features_for(monitor.features or ()))
 
     def adapt(self, monitor: Monitor, features: tuple[str, ...]) -> Monitor:
         return monitor.adapted(features, **self._arguments(features))
@@ -77,12 +69,7 @@ class MonitorFactory:
         """The settings, with each direction under the prepared name or names of its feature."""
         if not (given := self._settings.get("directions")):
             return self._settings
-        directions = {}
-        for feature in features:
-            name, steps = parse_name(feature)
-            source = name.partition("=")[0] if "share" in steps else name
-            if source in given:
-                directions[feature] = given[source]
+        directions = {f: given[source_of(f)] for f in features if source_of(f) in given}
         return self._settings | {"directions": directions}
 
     def _check_seed(self) -> None:

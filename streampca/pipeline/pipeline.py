@@ -6,15 +6,11 @@ from collections.abc import Callable, Iterator, Set
 import msgspec
 import numpy as np
 
-from streampca.errors import ConfigError
 from streampca.inputs import Floats, Indices
 from streampca.monitor import Monitor, Scores, process_by_key
-from streampca.pipeline.categories import Category
 from streampca.pipeline.factory import MonitorFactory
 from streampca.pipeline.keys import KEY_LIMIT, UNKEYED, KeyTable
-from streampca.pipeline.rates import Counters
 from streampca.pipeline.scored import Scored
-from streampca.pipeline.units import Units, parse_name, to_log
 from streampca.state import pack, reading, unpack
 from streampca.state.pipeline import SavedCategory, SavedKey, SavedPipeline
 from streampca_connectors.batch import Batch, Reject
@@ -44,13 +40,9 @@ class Pipeline:
         self._factory = factory
         self._waiting, self._replacing = waiting, replacing
         self._keys = KeyTable(limit, idle)
-        self._categories = list(map(Category, factory.events.categories))
-        self._features = factory.prepared(self._categories)
-        # A join has taken its rates already, since it must do so before it adds series up.
-        parsed = [] if factory.events.joining else list(map(parse_name, self._features))
-        counters = {column: name for column, (name, steps) in enumerate(parsed) if "rate" in steps}
-        self._rates, self._counters = list(counters), Counters(list(counters.values()))
-        self._logs = Units.of(self._features).logs
+        self._preparation = factory.preparation()
+        self._categories, self._counters = self._preparation.categories, self._preparation.counters
+        self._features = self._preparation.features
         self.monitors = self._keys.monitors
         self.evicted: list[str] = []  # for the caller to empty
 
@@ -87,7 +79,7 @@ class Pipeline:
 
     def key_state(self, key: str) -> bytes:
         """What is known of a key besides its monitor."""
-        readings = self._counters.get(self._keys.slots[key]) if self._rates else {}
+        readings = self._counters.get(self._keys.slots[key])
         return msgspec.msgpack.encode(SavedKey(*self._keys.usage(key), readings))
 
     def to_bytes(self) -> bytes:
@@ -180,8 +172,7 @@ class Pipeline:
         self, key: str, monitor: Monitor, saved: SavedKey, evicting: str | None = None
     ) -> None:
         if tuple(monitor.features or ()) != self._features:
-            for category in (each for each in self._categories if each.common is None):
-                category.common = Category.among(category.field, monitor.features or ()).common
+            self._preparation.adopt(monitor.features or ())
             self._follow_categories()
         if tuple(monitor.features or ()) != self._features:
             monitor = self._factory.adapt(monitor, self._features)
@@ -189,18 +180,14 @@ class Pipeline:
         self._counters.put(self._keys.add(key, monitor, usage, evicting), saved.counters)
 
     def _follow_categories(self) -> None:
-        if self._categories and self._factory.prepared(self._categories) != self._features:
-            self._features = self._factory.prepared(self._categories)
+        if self._categories and self._preparation.features != self._features:
+            self._features = self._preparation.features
             for key, monitor in self.monitors.items():
                 self._replacing(key)
                 self.monitors[key] = self._factory.adapt(monitor, self._features)
 
     def _score(self, batch: Batch, slots: Indices, frozen: Frozen) -> Scored:
-        values = self._values(batch, slots)
-        prepared = values
-        if self._logs:
-            prepared = values.copy()
-            prepared[:, self._logs] = to_log(values[:, self._logs])
+        values, prepared = self._preparation.apply(batch, slots)
         present = set(batch.keys or [UNKEYED]) if frozen else set()
         held = [self.monitors[key] for key in (present if None in frozen else present & frozen)]
         for monitor in held:
@@ -209,19 +196,6 @@ class Pipeline:
         for monitor in held:
             monitor.frozen = False
         return Scored(scores, batch, values, self._factory.events.keep, self.monitors)
-
-    def _values(self, batch: Batch, slots: Indices) -> Floats:
-        """The features in people's units."""
-        if not (self._rates or self._categories):
-            return batch.values
-        shares = (each.encode(batch.texts[each.field]) for each in self._categories)
-        values = np.hstack([batch.values, *shares])
-        if self._rates:
-            if batch.times is None:
-                raise ConfigError("a rate is per second, so the rows need a time")
-            counters = values[:, self._rates]
-            values[:, self._rates] = self._counters.rates(counters, batch.times, slots)
-        return values
 
     def _run_monitors(self, batch: Batch, prepared: Floats) -> Scores:
         if batch.keys is None:

@@ -32,7 +32,8 @@ class Scored:
         keep: Sequence[str],
         monitors: Mapping[str, Monitor],
     ) -> None:
-        self._scores, self._monitors = scores, monitors
+        self.scores = scores  # as the monitors saw the rows
+        self._monitors = monitors
         self._units = Units.of(scores.features)
         self.features, self.values = self._units.names, values
         self.keys, self.times, self.positions = batch.keys, batch.times, batch.positions
@@ -48,23 +49,23 @@ class Scored:
 
     @property
     def t2(self) -> Floats:
-        return self._scores.t2
+        return self.scores.t2
 
     @property
     def spe(self) -> Floats:
-        return self._scores.spe
+        return self.scores.spe
 
     @cached_property
     def usual(self) -> Floats:
-        return self._units.values(self._scores.usual)
+        return self._units.values(self.scores.usual)
 
     @cached_property
     def spread(self) -> Floats:
-        return self._units.spread(self._scores.usual, self._scores.spread)
+        return self._units.spread(self.scores.usual, self.scores.spread)
 
     def blame(self, top: int = 3) -> dict[int, list[Blame]]:
         """The `top` features behind each anomalous row, by the row's number."""
-        blame = self._scores.blame(top) if self.anomaly.any() else {}
+        blame = self.scores.blame(top) if self.anomaly.any() else {}
         if not self._units.prepared:
             return blame
         return {row: list(map(self._units.blame, causes)) for row, causes in blame.items()}
@@ -76,17 +77,17 @@ class Scored:
         def shown(change: DriftChange) -> DriftChange:
             usual = None
             if self._units.logs and change.drift.details:
-                row = self._scores.usual[change.row].tolist()
-                usual = dict(zip(self._scores.features, row, strict=True))
+                row = self.scores.usual[change.row].tolist()
+                usual = dict(zip(self.scores.features, row, strict=True))
             return change._replace(drift=self._units.drift(change.drift, usual))
 
-        return list(map(shown, self._scores.changes))
+        return list(map(shown, self.scores.changes))
 
     @cached_property
     def incident_changes(self) -> list[IncidentChange]:
         return [
             change._replace(incident=self._units.incident(change.incident))
-            for change in getattr(self._scores, "incident_changes", ())
+            for change in getattr(self.scores, "incident_changes", ())
         ]
 
     def incident_ids(self) -> list[str | None]:
