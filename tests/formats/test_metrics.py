@@ -109,6 +109,10 @@ def test_line_protocol():
     assert samples.rejects == []
 
 
+def test_text_that_is_not_utf8_costs_nothing():
+    assert found(decode("influx", b'm,t=\xe9 s="\xff",x=1')) == {r'm.x{t="\\xe9"}': 1}
+
+
 def test_a_bad_line_or_value_costs_only_itself():
     records = b"m a=1 1\nm a= 1\nm a=2 2", b'm a="x",b=3 3', b"m a=4 -5", b"n a=1", None, b"m a=5"
     samples = decode("influx", *records, b" " * (MAX_RECORD_BYTES + 1), features=("m.a", "m.b"))

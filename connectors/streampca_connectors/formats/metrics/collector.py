@@ -14,10 +14,10 @@ from streampca_connectors.formats.metrics.series import Labels, Series, sorted_l
 from streampca_connectors.values import MAX_KEY
 
 KEYLESS = -2  # the code of a wanted series whose labels make no key
-_ENTRY_BYTES = 100  # in a dict, with the header of its key
+ENTRY_BYTES = 100  # in a dict, with the header of its key
 _LABEL_BYTES = 70  # a pair of interned strings, and its place in a series' labels
 
-_spelling = msgspec.json.Encoder().encode
+spell = msgspec.json.Encoder().encode  # any cells, as a short key for `known`
 
 
 class Collector:
@@ -43,7 +43,7 @@ class Collector:
             column.clear()
 
     def code(self, series: Series) -> int:
-        self.size += 3 * _ENTRY_BYTES + len(series.name)
+        self.size += 3 * ENTRY_BYTES + len(series.name)
         try:
             return self.catalogue.code(series)
         except BadRecord:
@@ -62,7 +62,7 @@ class Collector:
         """Add a sample of `measurement.field` for each field."""
         if not self._wants_measurement[measurement]:
             return
-        if (source := self.known.get(spelling := _spelling((measurement, tags)))) is None:
+        if (source := self.known.get(spelling := spell((measurement, tags)))) is None:
             source = self.known[spelling] = _Source(self, measurement, self.labels(tags))
         if not self.catalogue.features:  # every series is wanted, and text is not one
             fields = {name: cell for name, cell in fields.items() if cells.is_number(cell)}

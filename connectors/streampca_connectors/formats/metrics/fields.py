@@ -8,8 +8,8 @@ from typing import Any
 from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats import cells, paths
 from streampca_connectors.formats.cells import BadRecord
-from streampca_connectors.formats.metrics.collector import Collector
-from streampca_connectors.formats.metrics.samples import LABEL_OBJECTS, label_name
+from streampca_connectors.formats.metrics.collector import ENTRY_BYTES, Collector, spell
+from streampca_connectors.formats.metrics.samples import LABEL_OBJECTS, UNWANTED, label_name
 from streampca_connectors.formats.metrics.series import Series
 from streampca_connectors.formats.settings import EventSettings, JoinSettings
 from streampca_connectors.formats.wires import wire
@@ -31,6 +31,7 @@ class FieldSamples:
         labels += [label for selector in selectors for label, _ in selector.labels]
         self._labels = [(label_name(path), _getter(path)) for path in dict.fromkeys(labels)]
         self._names = [_getter(path) for path in join.name_fields]
+        self._identity = _getters([*join.name_fields, *labels, *LABEL_OBJECTS])
         self._value = _getter(join.value) if join.value else None
         self._value_routes = paths.field(join.value or "").routes
         self._time = _getter(settings.time) if settings.time else None
@@ -52,6 +53,23 @@ class FieldSamples:
     def _read(self, event: object, out: Collector) -> None:
         if not isinstance(event, dict):
             raise BadRecord("malformed", "the record is not an object")
+        time = None
+        if self._time and (time := self._time(event)) is None:
+            time = ""  # a time that is asked for and absent is a wrong one
+        value = self._value(event) if self._value else None
+        if type(value) not in (float, int) or self._texts:
+            self._add(event, time, out)
+        elif (code := out.known.get(spelling := spell(self._identity(event)))) is None:
+            added = self._add(event, time, out)
+            out.known[spelling] = out.codes[-1] if added else UNWANTED
+            out.size += ENTRY_BYTES + len(spelling)
+        else:  # one number of a known series, as nearly every record of such a stream is
+            out.codes.append(code)
+            out.values.append(value)
+            out.times.append(time)
+
+    def _add(self, event: Event, time: object, out: Collector) -> int:
+        """Add an event's samples, and count them."""
         labels: Event = {}
         for holder in LABEL_OBJECTS:
             if holder in event and type(event[holder]) is dict:
@@ -59,13 +77,11 @@ class FieldSamples:
         for label, get in self._labels:
             if (cell := get(event)) is not None:
                 labels[label] = cell
-        time = None
-        if self._time and (time := self._time(event)) is None:
-            time = ""  # a time that is asked for and absent is a wrong one
         before = len(out.codes)
         out.add_fields(self._measurement(event), labels, self._fields(event), time)
         if self._texts:
             out.add_texts(lambda path: self._texts[path](event), len(out.codes) - before)
+        return len(out.codes) - before
 
     def _measurement(self, event: Event) -> str:
         parts = [get(event) for get in self._names]
@@ -96,6 +112,14 @@ def _getter(path: str) -> Callable[[Event], Any]:
     if routes == [(path,)]:
         return methodcaller("get", path)
     return lambda event: paths.look_up(event, routes)
+
+
+def _getters(wanted: list[str]) -> Callable[[Event], list[Any]]:
+    wanted = list(dict.fromkeys(wanted))
+    getters = list(map(_getter, wanted))
+    if all(isinstance(get, methodcaller) for get in getters):
+        return lambda event: [*map(event.get, wanted)]
+    return lambda event: [get(event) for get in getters]
 
 
 def _flat(fields: Event, depth: int = 1) -> Event:

@@ -12,8 +12,8 @@ from streampca_connectors.formats.wires.base import Json
 # A line ends at a line break, unless that is inside the quotes of a field's value.
 _LINE = re.compile(rb'(?:[^\n=]++|="(?:[^"\\]|\\.)*+"(?=[, \r\n]|\Z)|=)++', re.DOTALL)
 # The protocol has no place for these, but programs that format their own lines write them.
-_NOT_FINITE = re.compile(rb"=[+-]?(?:nan|inf|infinity)(?=[, ]|\Z)", re.IGNORECASE)
-_HEAD = re.compile(rb"(?:[^ \\]|\\.)*+", re.DOTALL)  # the measurement and its tags
+_NOT_FINITE = re.compile(r"=[+-]?(?:nan|inf|infinity)(?=[, ]|\Z)", re.IGNORECASE)
+_HEAD = re.compile(r"(?:[^ \\]|\\.)*+", re.DOTALL)  # the measurement and its tags
 
 
 def lines(text: bytes) -> list[bytes]:
@@ -36,11 +36,12 @@ def read_lines(record: bytes, out: Collector) -> None:
 
 def _point(line: bytes) -> Any:
     """The parts of a line, or None for a comment."""
+    text = line.decode(errors="backslashreplace")  # the parser crashes on a string of bad UTF-8
     try:
-        return parse_line(line)
+        return parse_line(text)
     except LineFormatError:
-        head = _HEAD.findall(line)[0]
-        return parse_line(head + _NOT_FINITE.sub(b'=""', line[len(head) :]))
+        head = _HEAD.findall(text)[0]
+        return parse_line(head + _NOT_FINITE.sub('=""', text[len(head) :]))
 
 
 class _Metric(msgspec.Struct, gc=False):

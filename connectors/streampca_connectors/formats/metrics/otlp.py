@@ -25,8 +25,7 @@ def read(record: bytes, out: Collector) -> None:
             if (source := out.known.get(spelling := (attributes, scope.scope.name))) is None:
                 labels = {_SCOPE_LABEL: scope.scope.name, **encoding.attributes(attributes)}
                 source = out.known[spelling] = _Source(out, encoding, out.labels(labels))
-            for metric in scope.metrics:
-                source.read(metric)
+            source.read(scope.metrics[:])
 
 
 class _Source(dict[tuple[str, SeriesKind, Hashable], int]):
@@ -43,32 +42,27 @@ class _Source(dict[tuple[str, SeriesKind, Hashable], int]):
         code = self[spelling] = self._out.code(Series(name, labels, kind))
         return code
 
-    def read(self, metric: Any) -> None:
-        name, wants = metric.name, self._out.catalogue.wants
-        match metric.WhichOneof("data"):
-            case "gauge":
-                if wants(name):
-                    self._numbers(name, "gauge", metric.gauge.data_points)
-            case "sum":
-                if wants(name):
-                    data = metric.sum
-                    kind: SeriesKind = "counter" if data.is_monotonic else "gauge"
-                    kind = "delta" if data.aggregation_temporality in _DELTA else kind
-                    self._numbers(name, kind, data.data_points)
-            case str(shape) if wants(f"{name}.count") or wants(f"{name}.mean"):
-                self._histograms(name, shape, getattr(metric, shape))
-
-    def _numbers(self, name: str, kind: SeriesKind, points: Any) -> None:
+    def read(self, metrics: Any) -> None:
+        """Lists are sliced, since that is several times quicker than iterating over Protobuf's."""
         out, spelling = self._out, self._encoding.spelling
-        for point in points[:]:
-            value = point.as_double or point.as_int or _zero(point)
-            if point.flags & _NO_RECORDED_VALUE:
-                value = math.nan
-            elif kind == "delta":
-                value /= _interval(point)
-            out.codes.append(self[name, kind, spelling(point.attributes)])
-            out.values.append(value)
-            out.times.append(point.time_unix_nano or None)
+        wants, codes, values, times = out.catalogue.wants, out.codes, out.values, out.times
+        for metric in metrics:
+            name, shape = metric.name, metric.WhichOneof("data")
+            if shape not in ("gauge", "sum"):
+                if shape and (wants(f"{name}.count") or wants(f"{name}.mean")):
+                    self._histograms(name, shape, getattr(metric, shape))
+            elif wants(name):
+                data = getattr(metric, shape)
+                kind = "gauge" if shape == "gauge" else _kind_of_sum(data)
+                for point in data.data_points[:]:
+                    value = point.as_double or point.as_int or _zero(point)
+                    if point.flags & _NO_RECORDED_VALUE:
+                        value = math.nan
+                    elif kind == "delta":
+                        value /= _interval(point)
+                    codes.append(self[name, kind, spelling(point.attributes)])
+                    values.append(value)
+                    times.append(point.time_unix_nano or None)
 
     def _histograms(self, name: str, shape: str, data: Any) -> None:
         out, is_summary = self._out, shape == "summary"
@@ -93,6 +87,12 @@ class _Source(dict[tuple[str, SeriesKind, Hashable], int]):
                 out.counts[len(out.values) - 1] = count
             out.codes += codes
             out.times += [point.time_unix_nano or None] * 2
+
+
+def _kind_of_sum(data: Any) -> SeriesKind:
+    if data.aggregation_temporality in _DELTA:
+        return "delta"
+    return "counter" if data.is_monotonic else "gauge"
 
 
 def _zero(point: Any) -> float:

@@ -135,6 +135,6 @@ def protobuf() -> Encoding:
     message = pool.FindMessageTypeByName(metrics_pb2.MetricsData.DESCRIPTOR.full_name)
     return Encoding(
         message_factory.GetMessageClass(message).FromString,
-        lambda attributes: tuple(attributes[:]),  # a slice is several times quicker than iterating
+        lambda attributes: tuple(attributes[:]),
         lambda spelling: _scalars(map(common_pb2.KeyValue.FromString, spelling)),
     )

@@ -78,18 +78,19 @@ class Json:
 
     def reader(self, layout: Any, routes: Sequence[Route] = ()) -> Callable[[bytes], Any]:
         decode: Callable[[bytes], Any] = msgspec.json.Decoder(layout, strict=False).decode
-        sends_nan = False  # until a stream does, it is spared the search
+        is_plain = True  # until a stream has frames or NaN, it is spared the search for them
 
         def read(record: bytes) -> Any:
-            nonlocal sends_nan
-            if record[0] in FRAME_BYTES:
-                record = record[FRAME_BYTES[record[0]] :]
-            if not sends_nan:
+            nonlocal is_plain
+            if is_plain:
                 try:
                     return decode(record)
                 except msgspec.DecodeError:
-                    if not (sends_nan := b"NaN" in record):
+                    if is_plain := record[0] not in FRAME_BYTES and b"NaN" not in record:
                         raise
+            record = record[FRAME_BYTES.get(record[0], 0) :]
+            if b"N" not in record:  # far quicker to look for than a word
+                return decode(record)
             # A line break is white space between values and an error inside a string, so this can
             # fail, but it cannot change anyone's text.
             return decode(record.replace(b"NaN", b"null\n"))
