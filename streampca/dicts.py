@@ -80,7 +80,7 @@ class RowReader:
                 values[column] = value
         if self.fixed and len(x) and not keys:
             raise ValueError(f"the event has none of the features, such as {self.features[0]!r}")
-        if len(keys) == len(values):  # so that keys which are not text are fast from now on
+        if len(keys) == len(values):  # remember the keys, so `exact` finds those that are not text
             self._expect([keys[column] for column in range(len(values))])
         return self._pack(*values)
 
@@ -122,7 +122,7 @@ class RowReader:
 
 @lru_cache(maxsize=2)
 def _fixed_reader(features: tuple[str, ...]) -> RowReader:
-    """One for all of a fleet's keys."""
+    """Cached, so that the monitors of a fleet share one reader."""
     return RowReader(features, fixed=True)
 
 

@@ -13,10 +13,10 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 LARGEST = 1e100  # sums of squares of such values stay far from overflow
-MOST_FEATURES = 1_000_000  # that events may bring in by name
-LATEST = 1e11  # in seconds, the year 5138; in milliseconds, 1973
+MOST_FEATURES = 1_000_000  # the limit on features that are discovered from events
+LATEST = 1e11  # a later time is refused: as seconds it is past the year 5138, so it is a finer unit
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
-_UNTHREADED = 10_000  # values: the longest product for which OpenBLAS wakes no threads
+_UNTHREADED = 10_000  # OpenBLAS wakes its threads for a dot product of more values than this
 
 
 def default_features(width: int) -> tuple[str, ...]:
@@ -51,7 +51,7 @@ def largest(values: Floats) -> float:
     return float(values[values.argmax()])
 
 
-def is_plain(rows: Floats) -> bool:
+def is_clean(rows: Floats) -> bool:
     """Whether one quick pass shows every value to be present and valid."""
     return _sum_of_squares(rows) <= LARGEST**2
 
@@ -79,7 +79,7 @@ def _sum_of_squares(rows: Floats) -> float:
 
 def is_complete(rows: Floats, features: Sequence[Hashable]) -> bool:
     """Say whether no value is missing, and refuse an infinite or absurd one by its name."""
-    if is_plain(rows):
+    if is_clean(rows):
         return True
     if np.fmax.reduce(rows, axis=None) > LARGEST or np.fmin.reduce(rows, axis=None) < -LARGEST:
         row, column = np.argwhere(np.abs(rows) > LARGEST)[0].tolist()

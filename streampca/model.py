@@ -16,10 +16,10 @@ from streampca.summaries.summary import Summary, unit_scale
 
 SCHEMA = 1
 _OPTIONAL: dict[str, Any] = {"key": None, "version": 0, "time": None, "prepared": {}}
-_SLACK = 0.01  # of the variance: how far a share must be overshot before a component is given up
-_NOISE = 1e-12  # of the total variance: below this, a component is rounding error
-_TIE = 1e-6  # closer than this, rounding could decide a sign
-_SURPRISE = 1e-9  # of a feature's variance: the least that the others are taken not to predict
+_HYSTERESIS = 0.01  # a component is dropped only if the others pass the wanted share by this much
+_ROUNDING = 1e-12  # a component with less than this share of the variance is rounding error
+_TIE = 1e-6  # values this close count as equal, or rounding could decide a sign
+_MIN_NOISE = 1e-9  # at least this share of a feature's variance is independent of the others
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +70,9 @@ class Model:
         scale = unit_scale(variances) if standardize else np.ones(len(variances))
         total = float((variances / scale / scale).sum())
         values, vectors = summary.spectrum(scale)
-        kept = _count(values, total, n_components, 0 if previous is None else len(previous))
+        kept = _component_count(
+            values, total, n_components, 0 if previous is None else len(previous)
+        )
         return cls(
             tuple(features),
             n_samples,
@@ -78,7 +80,7 @@ class Model:
             summary.scatter.solver,
             summary.mean,
             scale,
-            steady(vectors[:kept], previous, features),
+            align_signs(vectors[:kept], previous, features),
             values[:kept],
             total,
         )
@@ -117,7 +119,7 @@ class Model:
         """T² and SPE of complete rows that are already centred and scaled."""
         coordinates = z.dot(self.components.T)
         residuals = z - coordinates.dot(self.components)
-        real = self.explained_variance > _NOISE * self.total_variance
+        real = self.explained_variance > _ROUNDING * self.total_variance
         inverse = 1 / np.where(real, self.explained_variance, np.inf)
         return (coordinates * coordinates).dot(inverse), np.vecdot(residuals, residuals)
 
@@ -140,7 +142,7 @@ class Model:
             record = _OPTIONAL | msgspec.json.decode(text, type=dict[str, Any])
             if record["schema"] != SCHEMA:
                 raise ValueError(f"its schema is {record['schema']!r}, and this release reads 1")
-            values = {
+            values: dict[str, Any] = {
                 f.name: msgspec.convert(record[f.name], Any if f.type == Floats else f.type)
                 for f in fields(cls)
             }
@@ -165,12 +167,12 @@ class Model:
         z = (rows_by_name(X, self.features) - self.mean) / self.scale
         missing = np.isnan(z)
         if missing.any():
-            # Probabilistic PCA: the components, plus what they leave, spread over the rest.
+            # Probabilistic PCA: the variance that the components leave is taken as even noise.
             rest = max(len(self.features) - len(self.components), 1)
             left = (self.total_variance - self.explained_variance.sum()) / rest
             spreads = np.sqrt(np.maximum(self.explained_variance - max(left, 0.0), 0.0))
             loadings = self.components * spreads[:, None]
-            noise = np.maximum(left, _SURPRISE * (loadings * loadings).sum(axis=0))
+            noise = np.maximum(left, _MIN_NOISE * (loadings * loadings).sum(axis=0))
             z = LowRankGaussian(loadings, np.where(noise > 0, noise, 1.0)).fill(z)[0]
         return z
 
@@ -179,16 +181,16 @@ def coordinate_names(count: int) -> list[str]:
     return [f"pc{i}" for i in range(count)]
 
 
-def _count(values: Floats, total: float, wanted: float | None, previous: int) -> int:
-    """How many components to keep. A share is always met, but shrinks only with room to spare."""
+def _component_count(values: Floats, total: float, wanted: float | None, previous: int) -> int:
+    """How many components to keep. A share is always met, and the count does not flap around it."""
     if wanted is None or isinstance(wanted, Integral):
         return len(values[:wanted])
-    reached = np.cumsum(values) + _NOISE * total
-    least, most = np.searchsorted(reached, [wanted * total, (wanted + _SLACK) * total]) + 1
+    reached = np.cumsum(values) + _ROUNDING * total
+    least, most = np.searchsorted(reached, [wanted * total, (wanted + _HYSTERESIS) * total]) + 1
     return min(max(previous, int(least)), int(most), int(least) + 1, len(values))
 
 
-def steady(vectors: Floats, previous: Floats | None, names: Sequence[Any]) -> Floats:
+def align_signs(vectors: Floats, previous: Floats | None, names: Sequence[Any]) -> Floats:
     """Point each vector the way it pointed before, or else make its largest entry positive."""
     signs = np.zeros(len(vectors))
     if previous is not None and previous.shape[1] == vectors.shape[1]:
@@ -197,5 +199,7 @@ def steady(vectors: Floats, previous: Floats | None, names: Sequence[Any]) -> Fl
     for index in np.flatnonzero(np.abs(signs) <= _TIE):
         sizes = np.abs(vectors[index])
         ties = np.flatnonzero(sizes >= sizes.max() * (1 - _TIE)).tolist()
-        signs[index] = vectors[index, min(ties, key=names.__getitem__)]  # in any column order
+        signs[index] = vectors[
+            index, min(ties, key=names.__getitem__)
+        ]  # ties go by name, not column
     return np.ascontiguousarray(vectors * np.sign(signs)[:, None])

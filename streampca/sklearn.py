@@ -8,8 +8,8 @@ from sklearn.utils import gen_batches
 from sklearn.utils.validation import validate_data
 
 from streampca.frames import feature_names
-from streampca.inputs import Floats, as_matrix, default_features, is_complete, is_plain
-from streampca.model import steady
+from streampca.inputs import Floats, as_matrix, default_features, is_clean, is_complete
+from streampca.model import align_signs
 from streampca.summaries.covariance import WIDEST_EXACT
 from streampca.summaries.learner import BlockLearner
 from streampca.summaries.memory import blank, new_memory
@@ -24,7 +24,7 @@ _DERIVED = (
     "mean_",
     "var_",
 )
-_NEARLY_ALL = 1 / 8  # with this share of the features as components, the exact solver is cheaper
+_EXACT_SHARE = 1 / 8  # from this many components a feature, the exact solver is the cheaper one
 
 
 class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
@@ -65,7 +65,7 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
             rows = np.asarray(X)
             usual = rows.dtype.kind in "fiu" and rows.shape[1:] == (self.n_features_in_,)
             usual = usual and rows.size > 0 and feature_names(X) == self._names
-            if not (usual and is_plain(rows := as_matrix(rows))):
+            if not (usual and is_clean(rows := as_matrix(rows))):
                 rows = self._checked(validate_data(self, X, reset=False))
         self._learn(rows)
         return self
@@ -80,14 +80,14 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
         self.n_components_ = kept = self.n_components or min(width, first_batch)
         if kept > width:
             raise ValueError(f"n_components={kept} is more than n_features={width}")
-        solver = "covariance" if _NEARLY_ALL * width <= kept and width <= WIDEST_EXACT else "auto"
+        solver = "covariance" if _EXACT_SHARE * width <= kept and width <= WIDEST_EXACT else "auto"
         self._learner = BlockLearner(new_memory(blank(width, solver, kept, False), None, None))
         self._names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         self._previous: Floats | None = None
 
     def _checked(self, X: Any) -> Floats:
         rows = as_matrix(X)
-        if not is_plain(rows):  # scikit-learn has refused NaN and infinity, but not 1e200
+        if not is_clean(rows):  # scikit-learn has refused NaN and infinity, but not 1e200
             is_complete(rows, default_features(rows.shape[1]))
         return rows
 
@@ -102,12 +102,12 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
         summary, kept = self._learner.settled().summary, self.n_components_
         count, width, total = summary.count, self.n_features_in_, summary.variances.sum()
         values, vectors = (array[:kept] for array in summary.spectrum(np.ones(width)))
-        if len(values) < kept:  # too few rows as yet: any other directions will do, at no variance
+        if len(values) < kept:  # too few rows: add orthogonal directions that have no variance
             filler = np.eye(kept - len(values), width)
             vectors = np.linalg.qr(np.concatenate([vectors, filler]).T)[0].T
             values = np.pad(values, (0, kept - len(values)))
         rest = min(count, width) - kept
-        self.components_ = self._previous = steady(vectors, self._previous, range(width))
+        self.components_ = self._previous = align_signs(vectors, self._previous, range(width))
         self.explained_variance_ = values
         self.explained_variance_ratio_ = values / (total or 1.0)
         self.singular_values_ = np.sqrt(values * (count - 1))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any
 
-import scipy.linalg  # noqa: F401  # it has a pool beside numpy's, which must be loaded to be found
+import scipy.linalg  # noqa: F401  # loads scipy's own BLAS, so that threadpoolctl finds it
 from threadpoolctl import ThreadpoolController
 
 

@@ -15,8 +15,10 @@ from streampca.summaries.gaussians import FullGaussian
 from streampca.summaries.scatter import eigen, pick
 
 WIDEST_EXACT = 16_384  # features: the covariance alone is then 1 GB
-_NARROW = 128  # up to this width numpy's own `dsyrk` is the quicker, though it fills both triangles
-_DWARFED = 1e-5  # of the largest sigma: a smaller one's eigenvalue would have under six digits
+_NARROW = 128  # up to this width numpy's product is faster than scipy's `dsyrk`
+# A feature whose sigma is under this share of the largest would get an eigenvalue with fewer than
+# six correct digits from `eigen`.
+_ILL_SCALED = 1e-5
 
 
 class FullScatter(Struct, frozen=True, tag="covariance"):
@@ -47,8 +49,8 @@ class FullScatter(Struct, frozen=True, tag="covariance"):
             total += scatter.packed
         return type(self)(total)
 
-    def widened(self, spread: Floats, scale: Floats) -> Self:
-        return type(self)(self.packed + _pack((spread * scale * scale[:, None]).T))
+    def plus_covariance(self, covariance: Floats, scale: Floats) -> Self:
+        return type(self)(self.packed + _pack((covariance * scale * scale[:, None]).T))
 
     def select(self, columns: Indices) -> Self:
         _check_width(len(columns))
@@ -69,9 +71,9 @@ class FullScatter(Struct, frozen=True, tag="covariance"):
 
     def spectrum(self, factors: Floats) -> tuple[Floats, Floats]:
         sizes = np.sqrt(np.maximum(self.diagonal(), 0.0)) * factors
-        if not np.count_nonzero((sizes > 0) & (sizes < _DWARFED * largest(sizes))):
+        if not np.count_nonzero((sizes > 0) & (sizes < _ILL_SCALED * largest(sizes))):
             return eigen(self._upper(factors))
-        # A square root, made from the correlations, keeps the digits of the smaller features.
+        # The SVD of a square root, built from the correlations, is accurate for small features too.
         values, vectors = eigen(self._upper(factors / np.where(sizes > 0, sizes, 1.0)))
         _, roots, axes = np.linalg.svd(np.sqrt(values)[:, None] * vectors * sizes)
         return roots * roots, axes

@@ -12,7 +12,7 @@ from streampca.summaries.clock import Clock
 from streampca.summaries.missing import summarise
 from streampca.summaries.summary import Summary
 
-LEAP = 5  # half-lives: a longer gap would leave under 3% of what is known, so it needs confirming
+LEAP = 5  # a gap of more half-lives would leave under 3% of the weight, so it must be confirmed
 
 
 class Decay(Struct, tag="decay"):
@@ -21,7 +21,7 @@ class Decay(Struct, tag="decay"):
     summary: Summary
     half_life: float = math.inf
     clock: Clock | None = None
-    keep: float = 0  # the weight that outlasts any gap in time
+    keep: float = 0  # the least weight that is left after a gap in time
 
     @property
     def like(self) -> Summary:
@@ -41,7 +41,7 @@ class Decay(Struct, tag="decay"):
             now, run = readings[stop - 1], slice(start, stop)
             ages = now - np.minimum(times[run], readings[run])
             faded = self._faded(ages, None if weights is None else weights[run])
-            self._wait(steps[start])
+            self._age(steps[start])
             aged = self.summary.aged(2 ** float((readings[start] - now) / self.half_life))
             self.summary = aged + summarise(aged, rows[run], faded)
 
@@ -49,7 +49,7 @@ class Decay(Struct, tag="decay"):
         if self.clock is None:
             self.summary = self.summary.aged(2 ** (-summary.count / self.half_life))
         elif time is not None:
-            self._wait(self.clock.set(time))
+            self._age(self.clock.set(time))
         self.summary += summary
 
     def merge(self, other: Decay) -> None:
@@ -70,7 +70,7 @@ class Decay(Struct, tag="decay"):
         faded = np.exp2(ages / -self.half_life)
         return faded if weights is None else faded * weights
 
-    def _wait(self, seconds: float) -> None:
+    def _age(self, seconds: float) -> None:
         factor = 2 ** (-max(float(seconds), 0.0) / self.half_life)
         if seconds > LEAP * self.half_life:
             factor = max(factor, self.keep / max(self.summary.weight, self.keep, 1e-300))

@@ -9,7 +9,7 @@ from scipy.linalg.blas import ddot
 
 from streampca.inputs import Floats, Indices, copied
 
-_CELLS = 1 << 20  # the most matrix entries that one round of filling holds at a time
+_CELLS = 1 << 20  # the most matrix entries that are solved at once, which bounds the memory
 _SMALL = 12  # up to this size, LAPACK spends longer on a call than on inverting the matrix
 
 
@@ -36,7 +36,7 @@ class Gaussian(ABC):
         """The means of the missing values given the rest of their rows, and their covariance.
 
         `gaps` are their places in the flattened `z`, rising, and `z` is zero there. The covariance
-        is summed over the rows with these `weights`, for `Scatter.widened`. Without, it is zero.
+        is summed over the rows with these `weights`, for `Scatter.plus_covariance`, or is zero.
         """
 
     def fill(self, z: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:

@@ -34,7 +34,7 @@ class BlockLearner:
         self._memory = memory
         self._learned = learned
         self._ragged = False  # whether some features have been seen less than others
-        self._resize()
+        self._allocate()
 
     @property
     def count(self) -> int:
@@ -72,7 +72,7 @@ class BlockLearner:
 
     def settled(self) -> Memory:
         """A copy of the memory that has also learned the waiting rows."""
-        twin, rows, times = self._caught_up()
+        twin, rows, times = self._flushed_copy()
         if len(rows):
             twin._memory.learn(rows, times)
         return twin._memory
@@ -82,12 +82,12 @@ class BlockLearner:
         self._drain()
         self._memory.select(columns)
         rows, times = self._held()
-        self._resize()
+        self._allocate()
         self.add(pick(rows, columns, np.nan), times, complete=False)
 
     def state(self) -> LearnerState:
         """What is stored, with only those rows that must wait for others."""
-        twin, rows, times = self._caught_up()
+        twin, rows, times = self._flushed_copy()
         return LearnerState(memory_state(twin._memory), twin._learned, rows, times, twin._ragged)
 
     @classmethod
@@ -105,13 +105,13 @@ class BlockLearner:
     def __reduce__(self) -> tuple[Any, ...]:
         return BlockLearner.restore, (self.state(), self._width)
 
-    def _caught_up(self) -> tuple[BlockLearner, Floats, Floats | None]:
+    def _flushed_copy(self) -> tuple[BlockLearner, Floats, Floats | None]:
         """A copy that has learned what it can of the waiting rows, and the rest of them."""
         twin = object.__new__(BlockLearner)
         vars(twin).update(vars(self), _memory=fork(self._memory))
         return twin, *self._held(twin._feed(*self._held(), 0, self._complete))
 
-    def _resize(self) -> None:
+    def _allocate(self) -> None:
         memory, summary, scatter = self._memory, self._memory.summary, self._memory.like.scatter
         self._ragged |= bool((summary.seen != summary.weight).any())
         self._width = len(scatter.diagonal())

@@ -26,7 +26,7 @@ from streampca.summaries.window import Window
 Memory = Decay | Window
 
 WIDEST_AUTO = 1024  # features: up to here, "auto" is exact, for 4 MB a summary
-_GAP_WEIGHT = 30  # the least weight left after a gap, so that one new row cannot take over
+_GAP_WEIGHT = 30  # the least weight left after a gap, so that one new row cannot dominate
 
 
 def check_solver(solver: str, n_components: float | None) -> None:

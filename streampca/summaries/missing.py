@@ -19,7 +19,7 @@ def summarise(guide: Summary, rows: Floats, weights: Floats | None = None) -> Su
     """
     if not has_gaps(rows):
         return guide.of(rows, weights)
-    block = _Incomplete(rows, weights)
+    block = _IncompleteRows(rows, weights)
     if (guide.seen >= _TRUSTED * block.seen).all():
         return block.expected(guide, last=True)
     result = block.summary(guide.of(block.deviations, weights).scatter)
@@ -28,7 +28,7 @@ def summarise(guide: Summary, rows: Floats, weights: Floats | None = None) -> Su
     return result
 
 
-class _Incomplete:
+class _IncompleteRows:
     """Rows with missing values, and the exact mean and variance of each feature's observed ones."""
 
     def __init__(self, rows: Floats, weights: Floats | None) -> None:
@@ -59,18 +59,18 @@ class _Incomplete:
         flat[gaps] = offset.take(columns)
 
     def expected(self, guide: Summary, last: bool) -> Summary:
-        """The summary that the rows are expected to have. The `last` call may use them up."""
+        """The summary that the rows are expected to have. The `last` call overwrites them."""
         mean, variances, columns = guide.mean, guide.variances, self._columns
         scale = unit_scale(variances)
         z = np.subtract(self._rows, mean, order="C")
         z *= (variances > 0) / scale  # a constant says nothing of the others, nor they of it
         z.reshape(-1)[self._gaps] = 0.0
-        noise = np.full(len(scale), 1e-6 + 1 / (guide.weight + 1))  # trusts a light guide less
+        noise = np.full(len(scale), 1e-6 + 1 / (guide.weight + 1))  # shrinks a light guide
         means, covariance = guide.gaussian(scale, noise).conditional(z, self._gaps, self._shares)
         fillings = means * scale.take(columns) + (mean - self._origin).take(columns)
         self.deviations.reshape(-1)[self._gaps] = fillings.clip(-LARGEST, LARGEST)
         scatter = guide.of(self.deviations, self._weights, scratch=last).scatter
-        return self.summary(scatter.widened(covariance, scale * (variances > 0)))
+        return self.summary(scatter.plus_covariance(covariance, scale * (variances > 0)))
 
     def summary(self, scatter: FullScatter | LowRankScatter) -> Summary:
         shares = self._shares

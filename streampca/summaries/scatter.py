@@ -1,4 +1,4 @@
-"""What a solver provides: a way to hold a scatter matrix, and the Gaussian that it describes."""
+"""What a solver provides: a way to hold a scatter matrix. Also the array helpers they share."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Protocol, Self
@@ -30,13 +30,16 @@ class Scatter(Protocol):
     def scaled(self, factor: float) -> Self: ...
 
     def plus(self, other: Self, bridge: Floats) -> Self:
-        """This scatter, the other, and the outer product of `bridge` with itself."""
+        """This scatter, the other, and the outer product of `bridge` with itself.
+
+        The bridge is the weighted difference of the two means: the scatter between the groups.
+        """
 
     def plus_all(self, others: Sequence[Self], bridges: Floats) -> Self:
         """This scatter, the others, and the outer product of each of the `bridges` with itself."""
 
-    def widened(self, spread: Floats, scale: Floats) -> Self:
-        """This scatter plus a spread from its Gaussian's `fill`, which is in units of `scale`."""
+    def plus_covariance(self, covariance: Floats, scale: Floats) -> Self:
+        """This scatter plus the covariance from `Gaussian.conditional`, in units of `scale`."""
 
     def select(self, columns: Indices) -> Self:
         """These features, in this order, where -1 is a new and empty one."""

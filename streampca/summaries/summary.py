@@ -1,4 +1,4 @@
-"""The one idea: everything learned is a summary, which can be made from rows, aged and merged."""
+"""A summary of rows, which can be aged and merged. Everything that is learned is held as one."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +27,7 @@ class Summary(Struct, frozen=True):
     weight: float  # the sum of their weights
     weight2: float  # the sum of the weights' squares
     seen: Floats  # for each feature, the weight of the rows that had it
-    origin: Floats  # the mean is origin + offset, which keeps its digits at any distance from zero
+    origin: Floats  # the mean is origin + offset, which stays precise far from zero
     offset: Floats
     squares: Floats  # for each feature, the weighted sum of its squared deviations
     scatter: FullScatter | LowRankScatter
@@ -43,7 +43,7 @@ class Summary(Struct, frozen=True):
 
         Rows that are `scratch` may be overwritten or kept, which saves copying them.
         """
-        # Measured from one of their own number, rows keep their digits, and constants give zero.
+        # Subtracting one of the rows avoids cancellation, and gives a constant exactly no variance.
         origin = rows[0 if weights is None else weights.argmax()].copy()
         ones = np.ones(len(rows))
         shifted = minus_outer(rows, ones, origin, scratch)
@@ -63,7 +63,7 @@ class Summary(Struct, frozen=True):
         """The same rows with their weights multiplied by `factor`."""
         if factor == 1:
             return self
-        origin = self.mean  # follow the mean, or a wild first row would cost digits for ever
+        origin = self.mean  # or an outlier that was the first origin would cost precision for ever
         return Summary(
             self.count,
             self.weight * factor,
@@ -169,7 +169,7 @@ class Summary(Struct, frozen=True):
         return self.scatter.gaussian(self._factors(scale), noise)
 
     def _factors(self, scale: Floats) -> Floats:
-        """What turns the scatter into that covariance."""
+        """The factors that scale the scatter to the covariance of the features over `scale`."""
         held = self.scatter.diagonal()
         factors: Floats = np.sqrt(self.variances) / np.sqrt(np.where(held > 0, held, np.inf))
         return factors / scale

@@ -18,7 +18,7 @@ from streampca.summaries.gaussians import LowRankGaussian
 from streampca.summaries.scatter import eigen, minus_outer, pick
 
 OPEN_RANK = 64  # components followed when `n_components` is a share, or None
-_SPARE = 10  # at least this many more than were asked for, so that a rising one can overtake
+_SPARE = 10  # the fewest extra components that are followed, in case one of them grows
 
 
 class LowRankScatter(Struct, frozen=True, tag="svd"):
@@ -44,7 +44,7 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
 
     @property
     def room(self) -> int:
-        """The most rows that are held uncut, which is also the cheapest number to add at once."""
+        """The most rows that are held before truncation, and the cheapest number to add at once."""
         return 2 * self.rank
 
     def of(self, rows: Floats, roots: Floats, centre: Floats) -> Self:
@@ -52,7 +52,7 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
         squares = np.einsum("ij,ij->j", rows, rows)
         held = rows[: self.room]
         for start in range(self.room, len(rows), self.room):
-            held = self._cut([held, rows[start : start + self.room]], self.squares + squares)
+            held = self._truncated([held, rows[start : start + self.room]], self.squares + squares)
         return replace(self, rows=held, squares=squares)
 
     def scaled(self, factor: float) -> Self:
@@ -62,7 +62,7 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
         parts = [self.rows, other.rows, bridge[None]]
         squares = self.squares + other.squares + bridge * bridge
         fits = sum(map(len, parts)) <= self.room
-        rows = np.concatenate(parts) if fits else self._cut(parts, squares)
+        rows = np.concatenate(parts) if fits else self._truncated(parts, squares)
         return replace(self, rows=rows, squares=squares)
 
     def plus_all(self, others: Sequence[Self], bridges: Floats) -> Self:
@@ -71,9 +71,9 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
             total = total.plus(other, bridge)
         return total
 
-    def widened(self, spread: Floats, scale: Floats) -> Self:
-        spread = spread * scale * scale
-        if len(spread) > self.room:  # so thinly spread that it would be discarded anyway
+    def plus_covariance(self, covariance: Floats, scale: Floats) -> Self:
+        spread = covariance * scale * scale  # this solver's Gaussian gives only the diagonal
+        if len(spread) > self.room:  # as rows, these would be the weakest, and be discarded
             return replace(self, squares=self.squares + spread)
         return self.plus(replace(self, rows=np.diag(np.sqrt(spread)), squares=spread), 0 * spread)
 
@@ -85,7 +85,7 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
 
     def times(self, factors: Floats, vectors: Floats | None) -> Floats:
         rows = self.rows * factors
-        rest = self._rest(rows, factors)
+        rest = self._discarded(rows, factors)
         held: Floats = rows.T @ (rows if vectors is None else rows @ vectors)
         return held + (np.diag(rest) if vectors is None else rest[:, None] * vectors)
 
@@ -101,14 +101,14 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
         if len(rows) > self.rank:
             rows = _strongest([rows], factors, self.rank)[1]
         rows = rows * factors
-        return LowRankGaussian(rows, noise + self._rest(rows, factors))
+        return LowRankGaussian(rows, noise + self._discarded(rows, factors))
 
-    def _rest(self, scaled_rows: Floats, factors: Floats) -> Floats:
+    def _discarded(self, scaled_rows: Floats, factors: Floats) -> Floats:
         """The part of the diagonal that these rows do not account for."""
         held: Floats = np.einsum("ij,ij->j", scaled_rows, scaled_rows)
         return np.maximum(self.squares * factors * factors - held, 0.0)
 
-    def _cut(self, parts: Sequence[Floats], squares: Floats) -> Floats:
+    def _truncated(self, parts: Sequence[Floats], squares: Floats) -> Floats:
         factors = 1 / np.sqrt(np.where(squares, squares, 1.0)) if self.standardize else None
         return _strongest(parts, factors, self.rank)[1]
 
@@ -122,7 +122,7 @@ def _strongest(parts: Sequence[Floats], factors: Floats | None, rank: int) -> tu
     if factors is not None:
         stacked *= factors
     gram = stacked.dot(stacked.T)
-    values, turns = (array[: min(rank, stacked.shape[1])] for array in eigen(gram.T))
+    values, rotation = (array[: min(rank, stacked.shape[1])] for array in eigen(gram.T))
     if factors is not None:
         np.concatenate(parts, out=stacked)  # a factor may be zero, so it cannot be divided out
-    return values, np.ascontiguousarray(turns).dot(stacked)
+    return values, np.ascontiguousarray(rotation).dot(stacked)

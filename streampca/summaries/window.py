@@ -24,7 +24,7 @@ class Window(Struct, tag="window"):
     like: Summary  # an empty one
     size: float
     clock: Clock | None = None
-    keep: int = 0  # the rows that outlast any gap in time
+    keep: int = 0  # the fewest rows that are left after a gap in time
     events: int = 0
     buckets: dict[int, Summary] = {}  # a Struct copies this default
 

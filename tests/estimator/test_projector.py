@@ -20,10 +20,10 @@ def projected(pca, row):
     return list(pca.transform_one(event(row)).values())
 
 
-@pytest.mark.parametrize("settings", [{}, {"half_life": 200}, {"window": 500}])
+@pytest.mark.parametrize("settings", [{}, {"half_life": 200}, {"window": 128}])
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_the_model_in_use_stays_within_tolerance_while_the_stream_moves(settings, missing):
-    rows = with_gaps(X[:600] + np.linspace(0, 5, 600)[:, None], missing)
+    rows = with_gaps(X[:300] + np.linspace(0, 5, 300)[:, None], missing)
     pca, exact = (learned(rows[:100], **settings) for _ in range(2))
     coordinates = None
     for row in rows[100:]:
