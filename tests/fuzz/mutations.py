@@ -3,6 +3,8 @@
 import math
 import struct
 
+from msgspec.msgpack import Ext
+
 # Bytes that mean something to one parser or another.
 TOKENS = [
     *b'{ } [ ] " : , \\ \\u \\ud800 - . e 0 null true NaN Infinity 1e999 1e101 "" {} []'.split(),
@@ -78,6 +80,11 @@ def _other(rng, value):
             return rng.choice([*NUMBERS, value // 2, value // -3])
         case bytes():
             return damage(rng, value) if rng.random() < 0.3 else _overwritten(rng, value)
+        case Ext(code=code, data=data):  # a stored array: its shape, and then its elements
+            start = 1 + 4 * data[0]
+            if rng.random() < 0.2:
+                return Ext(rng.choice([code, rng.randrange(12)]), damage(rng, data))
+            return Ext(code, data[:start] + _overwritten(rng, data[start:]))
         case list():
             return rng.choice([value[1:], value[::-1], value * 2])
         case dict():

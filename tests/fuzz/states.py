@@ -16,9 +16,10 @@ import numpy as np
 
 from streampca import Monitor, StreamingPCA
 from streampca.errors import ConfigError, NotReady, StateError
-from streampca.storage import MAGIC
+from streampca.state.envelope import MAGIC
 from streampca_connectors.kafka.memory import MemoryCluster
 from tests.fuzz.mutations import damage, reshape
+from tests.state.streams import GOLDEN, MONITORS
 from tests.support.rig import EPOCH, Rig, correlated
 
 BODY = len(MAGIC) + 6  # after the version and the checksum
@@ -29,6 +30,7 @@ SETTINGS = [
     {"solver": "svd", "n_components": 2},
     {"solver": "svd", "n_components": 2, "window": 300},
 ]
+FORMAT_1 = [name for name, stream in MONITORS.items() if stream.width == 4]
 LATER = 400  # events, which is enough to pass a point where the model is refreshed
 
 
@@ -75,11 +77,11 @@ def attempt(rng, forge, saves, load, use):
 
 @contextmanager
 def monitor(forge):
-    saves = []
+    saves = [(GOLDEN / f"{name}.monitor").read_bytes() for name in FORMAT_1]
     for settings in SETTINGS:
         for count in (0, 30, 5000):
             X, t = stream(count)
-            trained = Monitor(features=list("abcd"), **settings)
+            trained = Monitor(**settings)
             trained.process(X, t=t)
             saves.append(trained.to_bytes())
     X, t = stream(LATER, 5000)
