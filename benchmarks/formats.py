@@ -1,4 +1,4 @@
-"""What it costs to decode a 32-feature event in each format, and to encode its score."""
+"""What it costs to decode a 32-feature event or a sample in each format, and to encode its score."""
 
 import io
 import json
@@ -14,15 +14,17 @@ import fastavro
 import msgpack
 import numpy as np
 import orjson
+from google.protobuf.json_format import MessageToDict
 
 from benchmarks.harness import Row, race
 from streampca import Monitor
 from streampca.records import encode_scores
 from streampca.worker.config import parse_config
 from streampca.worker.loop import Worker
-from streampca_connectors.formats import Decoder, EventSettings, RegistrySettings
+from streampca_connectors.formats import Decoder, EventSettings, RegistrySettings, decoder_for
 from streampca_connectors.kafka.memory import MemoryCluster
-from tests.support.events import record
+from tests.support.events import message, protobuf_class, record
+from tests.support.metrics import METRICS, fleet
 from tests.support.registry import Registry
 
 EVENTS = 2000
@@ -38,6 +40,7 @@ def run() -> Iterator[Row]:
     X = (rng.normal(size=(EVENTS, 8)) @ rng.normal(size=(8, 32)) + 50).round(4)
     events = [dict(zip(NAMES, row, strict=True)) for row in X.tolist()]
     yield from _formats(events, X)
+    yield from _metrics(events)
     yield from _shapes(events, rng.random(X.shape) < 0.05)
     yield _stream(events)
     yield _scores(X)
@@ -69,10 +72,32 @@ def _formats(events: list[Event], X: np.ndarray) -> Iterator[Row]:
             format="avro",
             registry=RegistrySettings(url=registry.url),
         )
+        kind = protobuf_class([message("Event", **dict.fromkeys(NAMES, "double"))])
+        write = registry.serializer(kind, kind="PROTOBUF")
+        yield against(
+            "MessageToDict",
+            lambda value: MessageToDict(
+                kind.FromString(value[6:]), preserving_proto_field_name=True
+            ),
+            [write(kind(**event))[0] for event in events],
+            format="protobuf",
+            registry=RegistrySettings(url=registry.url),
+        )
 
     vectors = list(map(bytes, X.astype("<f4")))
     theirs = lambda: np.array([np.frombuffer(value, "<f4") for value in vectors], float)  # noqa: E731
     yield _race("decode float32", "numpy", _decoding(vectors, format="float32"), theirs)
+
+
+def _metrics(events: list[Event]) -> Iterator[Row]:
+    """A sample in each metric format, from 200 hosts, against a whole event in JSON."""
+    X, readings = fleet(steps=5, hosts=200)
+    whole = _decoding(_json([events[n % EVENTS] for n in range(X.size)]))
+    for name, (settings, write) in METRICS.items():
+        ours = partial(decoder_for(settings).decode, write(readings))
+        if len(ours()) != X.size:
+            raise RuntimeError("this would time the rejection of good samples")
+        yield race(f"decode a sample, {name}", "an event in JSON", ours, whole, events=X.size)
 
 
 def _shapes(events: list[Event], gaps: np.ndarray) -> Iterator[Row]:
