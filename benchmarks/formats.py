@@ -1,4 +1,4 @@
-"""What it costs to decode a 32-feature event or a sample in each format, and to encode its score."""
+"""The cost of decoding a 32-feature event or a sample in each format, and of encoding a score."""
 
 import io
 import json

@@ -272,6 +272,13 @@ def test_other_records_by_their_own_fields():
     ]
 
 
+def test_where_skips_records_of_another_kind():
+    records = {"kind": "log", "text": "x"}, {"kind": "metric", "name": "a", "value": 1}
+    how = {"where": {"kind": "metric"}, "join": JoinSettings(name="name", value="value")}
+    samples = decode("json", *records, features=("a",), **how)
+    assert (samples.values.tolist(), samples.rejects, samples.skipped) == ([1], [], 1)
+
+
 def test_the_catalogue_starts_again_when_it_is_full(monkeypatch):
     monkeypatch.setattr("streampca_connectors.formats.metrics.decoder.MAX_CATALOGUE_BYTES", 20_000)
     decoder = decoder_for(EventSettings(features=("m.x",), format="influx", key="host"))

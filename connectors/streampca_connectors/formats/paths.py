@@ -53,7 +53,9 @@ def look_up(event: object, routes: Sequence[Route], absent: object = None) -> An
         found: Any = event
         try:
             for step in route:
-                found = (found if isinstance(found, dict | list) else {})[step]
+                if type(found) not in (dict, list):  # text can be indexed too
+                    raise LookupError
+                found = found[step]
         except LookupError, TypeError:
             continue
         return found

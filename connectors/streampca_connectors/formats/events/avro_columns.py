@@ -21,7 +21,7 @@ from streampca_connectors.values import MAX_TIME
 MIN_RECORDS = 50  # for fewer, numpy's cost for each call outweighs its speed
 _MIN_WALKED = 8  # the same for the last few records that are still inside a long array
 _MAX_SCHEMAS = 8  # in one poll
-_FLOATS = {"float": np.dtype("<f4"), "double": np.dtype("<f8")}
+_FLOATS: dict[str, np.dtype[Any]] = {"float": np.dtype("<f4"), "double": np.dtype("<f8")}
 _TIMESTAMPS = {"timestamp-millis": 1000, "timestamp-micros": 1_000_000}
 
 type Places = NDArray[np.int64]
@@ -130,6 +130,7 @@ class _Scan:
     def _scalar(self, schema: Any, rows: Places, at: Places, leaf: Leaf | None) -> Places:
         kind = schema["type"]
         found: Any = None
+        after: Places
         if kind in _FLOATS:
             after = at + _FLOATS[kind].itemsize
             if leaf:

@@ -96,7 +96,8 @@ class SampleDecoder:
         for row, fault in sorted(problems.items()):
             faults.setdefault(int(positions[rows[row]]), fault)
         if problems:
-            rows, numbers, times = (np.delete(each, [*problems]) for each in (rows, numbers, times))
+            good = np.delete(np.arange(len(rows)), list(problems))
+            rows, numbers, times = rows[good], numbers[good], times[good]
 
         rejects = [Reject.of(at, *fault) for at, fault in sorted(faults.items())]
         return Samples(

@@ -77,6 +77,8 @@ class FieldSamples:
         for label, get in self._labels:
             if (cell := get(event)) is not None:
                 labels[label] = cell
+        if self._settings.where and out.catalogue.excludes(labels):
+            return 0  # it may be another kind of record, with no name or value
         before = len(out.codes)
         out.add_fields(self._measurement(event), labels, self._fields(event), time)
         if self._texts:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from streampca_connectors.formats.metrics.collector import Collector
-from streampca_connectors.formats.metrics.series import Series
+from streampca_connectors.formats.metrics.series import Series, SeriesKind
 
 # Neither shape states a metric's type, so its name must. Many gauges end in `_count`.
 _COUNTERS = ("_total", "_sum", "_bucket")
@@ -38,7 +38,7 @@ _labels = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def read(record: bytes, out: Collector) -> None:
-    found = _decode(record)
+    found: Any = _decode(record)
     for message in found if type(found) is list else (found,):
         if (name := message.name) is None:
             _read_response(message, out)
@@ -68,7 +68,7 @@ def _read_response(message: _Message, out: Collector) -> None:
 
 def _code(name: str, labels: dict[str, Any], out: Collector) -> int:
     labels.pop("__name__", None)
-    kind = "counter" if name.endswith(_COUNTERS) else "untyped"
+    kind: SeriesKind = "counter" if name.endswith(_COUNTERS) else "untyped"
     return out.code(Series(name, out.labels(labels), kind))
 
 

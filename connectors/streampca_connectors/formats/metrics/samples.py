@@ -1,6 +1,7 @@
 """What a stream of metrics yields: columns of samples, and a catalogue of their series."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -50,6 +51,10 @@ class Catalogue:
         """Whether any series of this name could have a code."""
         return name in self._selectors or not self.features
 
+    def excludes(self, labels: Mapping[str, object]) -> bool:
+        """Whether `where` turns these labels away."""
+        return any((cells.text(labels.get(name)) or "") != value for name, value in self._where)
+
     def code(self, series: Series) -> int:
         """The series' code, or `UNWANTED`. Raises BadRecord if it is wanted and has no key."""
         if not self.wants(series.name):
@@ -57,9 +62,7 @@ class Catalogue:
         if (code := self._codes.get(series)) is not None:
             return code
         labels = dict(series.labels)
-        if any(labels.get(name, "") != value for name, value in self._where):
-            return UNWANTED
-        if (column := self._column(series.name, labels)) is None:
+        if self.excludes(labels) or (column := self._column(series.name, labels)) is None:
             return UNWANTED
         parts = [labels.get(name) for name in self._key]
         if (key := key_of(parts)) is None:
