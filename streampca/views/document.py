@@ -1,63 +1,82 @@
-"""The HTML around a view, and the Content-Security-Policy that lets it run nothing else."""
+"""The HTML around the views, and the Content-Security-Policy that lets it run nothing else."""
 
 import base64
+import gzip
 import hashlib
 import html
-import re
+import secrets
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from string import Template
 
 import msgspec
 
-from streampca.views.panels import View
+from streampca.views import text
 
-SCRIPTS = ("plotly.js", "page.js")
+_STATIC = files(__package__) / "static"
 
 
 @cache
-def asset(name: str) -> str:
-    """A file of `static`, or plotly's script."""
-    if name == "plotly.js":
-        return files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-    return files(__package__).joinpath("static", name).read_text("utf-8")
+def plotly() -> bytes:
+    """Plotly's script, gzipped."""
+    source = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+    return gzip.compress(source, compresslevel=4)
 
 
-def live_page() -> str:
-    """A page that fetches its scripts and its view from `page/`, beside its own address."""
-    scripts = "".join(f'<script src="page/{name}" defer></script>' for name in SCRIPTS)
-    return _document("streampca", live_policy(), scripts)
+def live_page() -> tuple[str, str]:
+    """A page that fetches its documents from `page/`, beside its own address, and its policy."""
+    nonce = secrets.token_hex(16)
+    policy = f"{_policy(nonce)}; connect-src 'self'"
+    return _page("streampca", policy, nonce, ""), policy
 
 
-def live_policy() -> str:
-    return _policy("script-src 'self'; connect-src 'self'")
+def pack(document: msgspec.Struct) -> str:
+    """A document as a report holds it: gzipped JSON, in base64."""
+    return base64.b64encode(gzip.compress(msgspec.json.encode(document), 6)).decode()
 
 
-def standalone(view: View) -> str:
-    """One file that holds the view and all that it takes to draw it."""
-    # A "<" can stand only inside a JSON string, where its escape cannot end the element.
-    data = msgspec.json.encode(view).decode().replace("<", "\\u003c")
-    scripts = f'<script id="view" type="application/json">{data}</script>'
-    scripts += "".join(f"<script>{asset(name)}</script>" for name in SCRIPTS)
-    allowed = " ".join(_digest(asset(name)) for name in SCRIPTS)
-    return _document(f"{view.title} · streampca", _policy(f"script-src {allowed}"), scripts)
+def standalone(title: str, documents: Mapping[str, str]) -> str:
+    """One file that holds packed documents, by "kind/name", and all that it takes to draw them."""
+    whole = [*documents.items(), ("plotly/", base64.b64encode(plotly()).decode())]
+    data = _script_json(whole)
+    # Nothing in the data can hold its own hash, and the same input still gives the same file.
+    nonce = hashlib.sha256(data.encode()).hexdigest()[:32]
+    element = f'<script id="documents" type="application/json">{data}</script>'
+    return _page(f"{title} · streampca", _policy(nonce), nonce, element)
 
 
-def _document(title: str, policy: str, scripts: str) -> str:
-    page, style = Template(asset("page.html")), asset("page.css")
-    # plotly adds the styles of its maps, which the policy refuses, unless their id is taken.
-    ids = re.findall(r'getElementById\("([0-9a-f]{64})"\)', asset("plotly.js"))
-    scripts = "".join(f'<template id="{taken}"></template>' for taken in ids) + scripts
-    return page.substitute(title=html.escape(title), policy=policy, style=style, scripts=scripts)
-
-
-def _policy(scripts: str) -> str:
-    # plotly adds its rules to an empty <style>, and paints a heat map as a data: image.
-    return (
-        f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
-        f"style-src {_digest(asset('page.css'))} {_digest('')}; {scripts}"
+def _page(title: str, policy: str, nonce: str, documents: str) -> str:
+    return Template((_STATIC / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(text.printable(title)),
+        policy=policy,
+        nonce=nonce,
+        style=(_STATIC / "page.css").read_text("utf-8"),
+        modules=_import_map(),
+        documents=documents,
     )
 
 
-def _digest(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+@cache
+def _import_map() -> str:
+    """The scripts as data: URLs, since a page that is opened as a file may load no other file."""
+    imports = {}
+    for script in sorted((_STATIC / "scripts").iterdir(), key=lambda script: script.name):
+        # A data: URL has no folder for "./" to mean.
+        source = script.read_bytes().replace(b' from "./', b' from "')
+        imports[script.name] = f"data:text/javascript;base64,{base64.b64encode(source).decode()}"
+    return _script_json({"imports": imports})
+
+
+def _script_json(value: object) -> str:
+    # A "<" can stand only inside a JSON string, where its escape cannot end the element.
+    return msgspec.json.encode(value).decode().replace("<", "\\u003c")
+
+
+def _policy(nonce: str) -> str:
+    # Plotly adds its rules to a <style> that is empty, which this hash allows.
+    empty = base64.b64encode(hashlib.sha256().digest()).decode()
+    return (
+        "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
+        f"style-src 'nonce-{nonce}' 'sha256-{empty}'; script-src 'nonce-{nonce}'"
+    )

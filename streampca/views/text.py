@@ -1,8 +1,14 @@
 """Names, numbers and times as people read them."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+
+# Control characters, line separators, direction marks and halves of a surrogate pair.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 def printable(text: str) -> str:
@@ -11,7 +17,7 @@ def printable(text: str) -> str:
     >>> print(printable("café\n\x1b[2J"))
     café\n\x1b[2J
     """
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def name(text: str, width: int = 200) -> str:
@@ -41,7 +47,7 @@ def contrast(value: float, expected: float) -> tuple[str, str]:
     """
     pair = number(value), number(expected)
     for digits in range(4, 18):
-        if pair[0] != pair[1]:
+        if pair[0] != pair[1] or not abs(value - expected) > 0:
             break
         pair = f"{value:,.{digits}g}", f"{expected:,.{digits}g}"
     return pair
@@ -54,6 +60,20 @@ def counted(amount: int, noun: str, plural: str = "") -> str:
 def moment(time: float, timed: bool = True) -> str:
     """A time in UTC, or an event's number when events have no times."""
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S}" if timed else f"#{time:,.0f}"
+
+
+def duration(seconds: float) -> str:
+    """The two largest units.
+
+    >>> [duration(seconds) for seconds in (0.25, 45, 3599.9, 5400, 200_000)]
+    ['0.25 s', '45 s', '1 h', '1 h 30 min', '2 d 7 h']
+    """
+    if seconds < 60:
+        return f"{seconds:.2g} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    days, hours = divmod(hours, 24)
+    parts = ((days, "d"), (hours, "h")) if days else ((hours, "h"), (minutes, "min"))
+    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
 
 
 def times(ratio: float) -> str:

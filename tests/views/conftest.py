@@ -1,47 +1,76 @@
-import numpy as np
+from contextlib import ExitStack
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from streampca import Monitor
-from streampca.monitor import process_by_key
-from streampca.views.history import History
-from streampca.worker.status.snapshot import CellView, PartitionView, Snapshot, Totals
+from streampca.worker.http import page as live_page
+from streampca.worker.http.server import serve
+from tests.support.programs import require
+from tests.views.scenes import Scene
 
-
-class Scene:
-    """Three keys with awkward names: one calm, one in an incident and one still warming up."""
-
-    TROUBLED = "<script>alert(1)</script>"
-    CALM = 'say "hi"\n&amp; =1+1'
-    YOUNG = "__proto__"
-    FEATURES = ("<b>cpu</b>", '<a href="//localhost/">mem</a>', "</script><!--", "%{x} &lt;")
-
-    def __init__(self):
-        keys = (self.CALM, self.YOUNG, self.TROUBLED)
-        self.monitors = {key: Monitor(2, features=self.FEATURES) for key in keys}
-        self.history, self.events = History(), 0
-        self._random = np.random.default_rng(0)
-        self.feed(self.CALM, 3000)
-        self.feed(self.YOUNG, 5)
-        self.feed(self.TROUBLED, 3000)
-        self.feed(self.TROUBLED, 150, shift=[30, 0, 0, 0])
-
-    def feed(self, key, count, shift=0):
-        X = self._random.normal(size=(count, 4)) + self._random.normal(size=(count, 1)) + shift
-        times = 1.7e9 + self.events + np.arange(count)
-        keys = [key] * count
-        self.history.record(process_by_key(self.monitors, keys, X, times), keys, times)
-        self.events += count
-        cells = {key: CellView(m.status, 0, 0, 0) for key, m in self.monitors.items()}
-        self.snapshot = Snapshot(
-            "shop",
-            features=self.FEATURES,
-            keyed=True,
-            phase="running",
-            partitions={0: PartitionView(self.events, 42, cells)},
-            totals=Totals(self.events, rejects={"malformed": 7}),
-        )
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
-def scene():
+def scene(monkeypatch):
+    monkeypatch.setattr(live_page, "REST", 0)
     return Scene()
+
+
+@pytest.fixture
+def serving():
+    """Serve a snapshot and a history until the test ends, and return the address."""
+    with ExitStack() as servers:
+        yield lambda *arguments: servers.enter_context(serve("127.0.0.1:0", *arguments))
+
+
+@pytest.fixture
+def url(scene, serving):
+    return serving(lambda: scene.snapshot, scene.history, None, "my shop.toml")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = require("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """Far from UTC, which no view may notice. Any error or warning in it fails the test."""
+    page = browser.new_page(viewport={"width": 1440, "height": 1000}, timezone_id="Asia/Kolkata")
+    page.faults, page.asked = [], []
+
+    def heard(message):
+        if message.type in ("error", "warning") and "ERR_CONNECTION" not in message.text:
+            page.faults.append(message.text)
+
+    page.on("console", heard)
+    page.on("pageerror", lambda error: page.faults.append(str(error)))
+    page.on("dialog", lambda dialog: page.faults.append(dialog.message))
+    page.on("request", lambda r: r.url.startswith("data:") or page.asked.append(r.url))
+    yield page
+    page.close()
+    assert page.faults == []
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Open a report as a file."""
+
+    def show(html, address=""):
+        path = tmp_path / "shown.html"
+        path.write_text(html, encoding="utf-8")
+        page.goto(path.as_uri() + address)
+        return path.as_uri()
+
+    return show

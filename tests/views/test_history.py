@@ -1,3 +1,4 @@
+import itertools
 import math
 import tracemalloc
 from dataclasses import dataclass
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 from streampca import Monitor
 from streampca.views import history as module
 from streampca.views.history import HORIZON, History
+from streampca.views.history.journal import Journal
+from streampca.views.history.rows import RowNumbers
 from streampca.views.sample import Sample
+from tests.views.scenes import START, drift, incident
 
 
 @dataclass
@@ -19,19 +23,14 @@ class Chosen:
 
     score: np.ndarray
     features = ("x",)
-    changes = ()
 
     def __post_init__(self):
         self.score = np.asarray(self.score, float)
         self.limit, self.anomaly = np.ones(len(self)), self.score > 1
         self.values = self.score[:, None]
-        self.blamed = {row: [self.score[row]] for row in np.flatnonzero(self.anomaly).tolist()}
 
     def __len__(self):
         return len(self.score)
-
-    def blame(self):
-        return self.blamed
 
 
 @pytest.fixture
@@ -60,14 +59,13 @@ def test_thinning_keeps_every_count_and_each_stretchs_peak(rows, n_keys, cuts, s
         own = np.flatnonzero(keys == key)
         recording = history.read(key)
         stretches = np.split(own, recording.points["events"].cumsum()[:-1])
-        assert recording.events == len(own)
-        assert recording.points["time"].tolist() == [s[score[s].argmax()] + 1 for s in stretches]
-        assert recording.points["anomalies"].tolist() == [(score[s] > 1).sum() for s in stretches]
-        typical = [np.exp(np.log(score[s]).mean()) for s in stretches]
-        np.testing.assert_allclose(recording.typical, typical)
-        worst = recording.anomalies
-        assert worst["values"].max(initial=1) == max(score[own].max(), 1)
-        assert [b[0] for b in worst["blame"]] == score[worst["time"].astype(int) - 1].tolist()
+        assert recording.counts == (len(own), len(own), (score[own] > 1).sum())
+        times, _, typical = recording.line(most=1024)
+        assert times.tolist() == [s[score[s].argmax()] + 1 for s in stretches]
+        np.testing.assert_allclose(typical, [np.exp(np.log(score[s]).mean()) for s in stretches])
+        times, peaks, _ = recording.line(most=7)
+        assert len(times) <= 7
+        assert times[peaks.argmax()] == own[score[own].argmax()] + 1
 
 
 def test_memory_does_not_grow_with_the_number_of_events():
@@ -90,7 +88,7 @@ def test_a_key_among_many_takes_a_few_kilobytes():
     keys = [str(i) for i in range(10_000)]
     tracemalloc.start()
     (history := History()).record(batch, keys)
-    assert history.read("9999").events == 1
+    assert history.read("9999").counts.rows == 1
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert size / len(keys) < 8000
@@ -100,10 +98,12 @@ def test_keys_past_the_cap_are_left_out_until_one_is_forgotten(monkeypatch):
     monkeypatch.setattr(module, "MAX_KEYS", 2)
     history = History()
     history.record(Chosen([5, 6, 7]), ["a", "b", "c"])
-    assert (history.read("b").peak, history.read("c")) == (6, None)
+    assert (history.read("b").counts.anomalies, history.read("c")) == (1, None)
     history.forget("b")
     history.record(Chosen([0.5]), ["c"])
-    assert (history.read("a").peak, history.read("b"), history.read("c").peak) == (5, None, 0.5)
+    assert history.read("b") is None
+    assert [history.read(key).points["rank"].tolist() for key in "ac"] == [[5], [0.5]]
+    assert history.counts() == (4, 4, 3)
 
 
 @pytest.mark.parametrize("events_a_minute", [1, 2000])
@@ -112,7 +112,7 @@ def test_a_live_history_covers_the_last_hours_at_any_rate(clock, events_a_minute
     for _ in range(24 * 60):
         clock.now += 60
         history.record(batch, times=np.full(events_a_minute, clock.now))
-    times = history.read("").times
+    times = history.read("").points["time"]
     assert clock.now - times[-1] <= 60
     assert HORIZON <= times[-1] - times[0] <= 9 * HORIZON
     assert len(times) >= 400
@@ -127,29 +127,57 @@ def test_a_slow_stream_gets_its_own_points_after_a_large_backlog(clock):
     assert (history.read("").points["time"] > 0).sum() >= 19
 
 
-def test_incidents_are_runs_or_tall_spikes_and_not_the_odd_alarm():
-    score = np.full(500, 0.3)
-    score[50], score[100:130], score[300] = 1.2, 1.5, 40
-    (history := History()).record(Chosen(score))
-    assert history.read("").incidents == [(101, 130, 30, 1.5), (301, 301, 1, 40)]
-
-
-def test_a_wild_timestamp_does_not_stretch_the_axis():
-    times = 1.7e9 + np.arange(300.0)
-    times[[100, 200]] = 0, 3.2e10
-    (history := History()).record(Chosen(np.full(300, 0.5)), times=times)
-    assert history.read("").times.tolist() == (1.7e9 + np.arange(300.0)).tolist()
-
-
-def test_a_monitors_anomaly_keeps_its_blame_and_warm_up_leaves_no_points():
-    X = np.random.default_rng(0).normal(size=(3000, 3))
-    X[2500, 1] = 50
-    scores = Monitor(features=["a", "b", "c"]).process(X)
+def test_warm_up_is_counted_and_leaves_no_points():
+    scores = Monitor().process(np.random.default_rng(0).normal(size=(1000, 3)))
     (history := History()).record(scores)
-    recording = history.read("")
-    worst = recording.anomalies[recording.anomalies["rank"].argmax()]
-    assert (worst["time"], worst["blame"][0].feature, worst["blame"][0].value) == (2501, "b", 50)
-    assert recording.events == np.isfinite(scores.score).sum() < len(X)
+    scored = np.isfinite(scores.score).sum()
+    assert history.read("").points["events"].sum() == scored < 1000
+    assert history.counts() == (1000, scored, scores.anomaly.sum())
+
+
+def test_the_scores_outlast_a_change_in_the_number_of_features():
+    history, wider = History(), Chosen([0.7])
+    wider.features, wider.values = ("x", "y"), np.ones((1, 2))
+    for batch in (Chosen([0.5]), Chosen([0.6]), wider):
+        history.record(batch, times=np.ones(1))
+    assert len(history.read("").points) == 3
+    assert history.read("").sample["values"].tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_the_furthest_record_of_an_incident_wins_in_any_order(order):
+    stages = [incident("a", START, until=60), incident("a", START), incident("a", START, 900)]
+    (history := History()).add(stages[place] for place in order)
+    assert history.journal.incident(stages[0].id).sketch == stages[2].sketch
+    assert [record.end for record in history.journal.incidents()] == [START + 900]
+
+
+def test_a_full_journal_drops_its_oldest_closed_incidents():
+    journal = Journal(limit=10)
+    journal.add(oldest := incident("open", START))
+    for hour in range(1, 31):
+        journal.add(incident("a", START + 3600 * hour, 60))
+    starts = sorted(record.start for record in journal.incidents())
+    assert starts == [oldest.start, *(START + 3600 * hour for hour in range(22, 31))]
+
+
+def test_drift_records_pair_up_into_spells_however_often_they_come():
+    events = {100: "began", 200: "ended", 300: "began", 400: "rebaselined", 500: "began"}
+    records = [drift("a", time, event, since=time - 10) for time, event in events.items()]
+    (history := History()).add([*records[::-1], *records, drift("b", 50, "ended")])
+    periods = [spell.period for spell in history.journal.spells()]
+    assert periods == [(90, 200), (290, 400), (490, None)]
+
+
+def test_a_keys_counts_become_the_files_row_numbers():
+    rng = np.random.default_rng(0)
+    keys, rows = rng.choice(["a", "b"], 1000), np.sort(rng.choice(5000, 1000, replace=False))
+    numbers = RowNumbers()
+    for part in np.array_split(np.arange(1000), 7):
+        numbers.add(keys[part].tolist(), rows[part])
+    wanted = [(key, count) for key in "ab" for count in (0, 71, 72, 400)]
+    found = numbers.find([*wanted, ("a", 10_000), ("c", 0)])
+    assert found == {(key, count): rows[keys == key][count] for key, count in wanted}
 
 
 def test_a_sample_is_bounded_and_drawn_from_the_whole_stream():

@@ -11,7 +11,9 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from streampca.errors import ConfigError
+from streampca.worker.http import page
 from streampca.worker.http.server import MAX_CLIENTS, parse_address, serve
+from tests.views.scenes import START, incident
 
 
 @pytest.fixture
@@ -28,8 +30,8 @@ def ask(port, path, method="GET", headers=None):
         return response
 
 
-def view(port, **query):
-    return json.loads(ask(port, f"/page/view.json?{urlencode(query)}").body)
+def read(port, kind="overview", name=""):
+    return json.loads(ask(port, f"/page/{kind}?{urlencode({'name': name})}").body)
 
 
 def test_metrics_come_plain_or_compressed(port, scene):
@@ -69,9 +71,12 @@ def test_nothing_else_is_served_and_nothing_can_be_written(port):
     assert "unsafe" not in policy
 
 
-def test_on_loopback_only_loopback_names_are_answered(port):
-    for host, status in (("localhost:1", 200), ("[::1]:1", 200), ("localhost.example", 403)):
-        assert ask(port, "/page/view.json", headers={"Host": host}).status == status
+@pytest.mark.parametrize("path", ["/metrics", "/page/overview"])
+def test_on_loopback_a_name_that_a_web_site_could_own_is_refused(port, path):
+    ours = "localhost:1", "[::1]:1", "host.docker.internal:9464", "host.containers.internal"
+    theirs = "localhost.example", "host.docker.internal.example:9464"
+    statuses = {host: ask(port, path, headers={"Host": host}).status for host in (*ours, *theirs)}
+    assert statuses == dict.fromkeys(ours, 200) | dict.fromkeys(theirs, 403)
 
 
 def test_idle_and_slow_clients_keep_nobody_out(port):
@@ -79,24 +84,30 @@ def test_idle_and_slow_clients_keep_nobody_out(port):
         clients = []
         for _ in range(MAX_CLIENTS + 10):
             clients.append(stack.enter_context(socket.create_connection(("127.0.0.1", port), 5)))
-        clients[-1].sendall(b"GET /page/plotly.js HTTP/1.0\r\n\r\n")  # and never reads
+        clients[-1].sendall(b"GET /page/plotly HTTP/1.0\r\n\r\n")  # and never reads
         assert ask(port, "/healthz").status == 200
-        assert view(port)["title"] == "shop"
+        assert read(port)["title"] == "shop"
         assert clients[0].recv(1) == b""
 
 
-def test_keys_are_ranked_searched_and_chosen(port, scene):
-    whole = view(port)
-    assert [(entry["key"], entry["fact"]["note"]) for entry in whole["entries"]] == [
-        (scene.TROUBLED, "incident"),
-        (scene.CALM, "normal"),
-        (scene.YOUNG, f"warming up, {scene.monitors[scene.YOUNG].status.warm_up:.0%}"),
+def test_keys_come_by_urgency_and_unknown_names_have_no_document(port, scene):
+    whole = read(port)
+    assert [row[:2] for row in whole["keys"]] == [
+        [scene.TROUBLED, "incident"],
+        [scene.YOUNG, "warming"],
+        [scene.CALM, "normal"],
     ]
-    assert whole["details"][0]["key"] == scene.TROUBLED
     tiles = {tile["label"]: tile["value"] for tile in whole["tiles"]}
-    assert (tiles["Lag"], tiles["Rejects"], tiles["Warming up"]) == ("42", "7", "1")
-    assert view(port, key=scene.CALM)["details"][0]["key"] == scene.CALM
-    assert [entry["key"] for entry in view(port, search="PROTO")["entries"]] == [scene.YOUNG]
+    assert (tiles["Lag"], tiles["Rejects"], tiles["Not judged yet"]) == ("42", "7", "1")
+    assert read(port, "key", scene.CALM)["key"] == scene.CALM
+    assert (read(port, "key", "nobody"), read(port, "incident", "nothing")) == (None, None)
+
+
+def test_a_document_is_built_once_for_all_who_ask_within_its_rest(port, scene, monkeypatch):
+    monkeypatch.setattr(page, "REST", 1e9)
+    first = read(port)
+    scene.history.add([incident(scene.CALM, START)])
+    assert read(port) == first
 
 
 def test_a_taken_port_is_named(port, scene):
@@ -119,11 +130,11 @@ def test_serving_does_not_load_plotly():
 def test_the_page_gives_the_rate_and_says_what_is_amiss(port, scene):
     first = replace(scene.snapshot, phase="waiting", problem="no broker", absent_features=("mem",))
     scene.snapshot = first
-    view(port)
+    read(port)
     totals = replace(first.totals, events=first.totals.events + 1)
     scene.snapshot = replace(first, totals=totals, taken=first.taken + 2)
-    page = view(port)
-    tiles = {tile["label"]: tile for tile in page["tiles"]}
+    shown = read(port)
+    tiles = {tile["label"]: tile for tile in shown["tiles"]}
     assert (tiles["Events a second"]["value"], tiles["Lag"]["tone"]) == ("0.5", "warn")
-    assert page["state"]["label"] == "Not ready"
-    assert ["no broker" in page["notes"][0], "mem" in page["notes"][1]] == [True, True]
+    assert shown["state"]["label"] == "Not ready"
+    assert ["no broker" in shown["warnings"][0], "mem" in shown["warnings"][1]] == [True, True]

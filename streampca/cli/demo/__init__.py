@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-EVENTS_RATE = 20  # a second from each host: slow enough for Prometheus to see each incident
+EVENTS_SPEED = 1  # simulated minutes a second: slow enough for Prometheus to see each incident
 
 
 def demo(
@@ -30,8 +30,8 @@ def demo(
         from streampca.cli.demo.fleet import bursts
 
         _stop_after(seconds, stop)
-        for burst in bursts(EVENTS_RATE, stop):
-            sys.stdout.buffer.write(b"\n".join(burst) + b"\n")
+        for burst in bursts(EVENTS_SPEED, stop):
+            sys.stdout.buffer.write(b"\n".join(burst.values()) + b"\n")
             sys.stdout.buffer.flush()
     else:
         from streampca.cli.demo.stage import run_demo

@@ -1,5 +1,6 @@
-"""The demo's servers: eight metrics driven by three hidden causes, and a script of troubles."""
+"""The demo's servers: eight metrics that follow the time of day, and a script of troubles."""
 
+import itertools
 import threading
 import time
 from collections.abc import Iterator
@@ -7,79 +8,91 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-HOSTS = ("api-01", "api-02", "cache-01", "db-01", "db-02", "web-01", "web-02", "web-03")
+from streampca.inputs import Floats
 
-# name: (usual level, response to traffic, to writes, to cache misses, noise of its own)
+WEB, API = ("web-01", "web-02", "web-03"), ("api-01", "api-02")
+HOSTS = (*WEB, *API, "db-01", "db-02", "cache-01", "queue-01", "web-04")
+
+# name: (level at rest, response to traffic, to writes, to cache misses, noise of its own)
 METRICS = {
-    "requests": (1200, 160, 0, 0, 25),
-    "cpu": (42, 6, 1, 1.5, 1),
-    "memory": (61, 0.8, 1.8, 0, 0.9),
-    "latency": (85, 4, 2, 9, 2.5),
-    "errors": (3, 0.2, 0, 0.45, 0.2),
-    "net_in": (38, 4, 3, 0, 0.9),
-    "net_out": (110, 15, -3, 0, 3),
-    "disk_io": (240, 6, 30, 14, 7),
+    "requests": (300, 1500, 0, 0, 22),
+    "cpu": (14, 46, 1, 1, 0.9),
+    "memory": (58, 4, 0.6, 0, 0.6),
+    "latency": (70, 25, 2, 5, 2.5),
+    "errors": (1.6, 1.5, 0, 0.25, 0.2),
+    "net_in": (12, 44, 2, 0, 0.9),
+    "net_out": (30, 140, -2, 0, 2.5),
+    "disk_io": (180, 90, 18, 10, 7),
 }
 PERSISTENCE = 0.8  # of each hidden cause, from one reading to the next
-BURST = 0.05  # seconds between bursts of events
+
+# The simulated clock counts minutes, and each host sends one reading a minute.
+HOUR, DAY = 60, 24 * 60
+PAST = 14 * DAY + 9 * HOUR  # sent at once, so that there is a calendar and a history to see
 
 
 class Trouble(NamedTuple):
-    """Times are counted in readings of each host, so the script is the same at any rate."""
+    """`change` is added to the metrics that it names. "traffic" moves all that follow from it."""
 
-    host: str
+    hosts: tuple[str, ...]
     start: int
     length: float
     change: dict[str, float]
+    repeat: float = np.inf
+
+    def is_on(self, minute: int) -> bool:
+        return minute >= self.start and (minute - self.start) % self.repeat < self.length
 
 
+AGAIN = 13 * HOUR  # no whole number of days, or the calendar would learn to expect them
 INCIDENTS = (
-    Trouble("web-02", 2500, 1000, {"errors": 4}),  # a failing dependency
-    Trouble("db-01", 5000, 900, {"cpu": 11}),  # in its usual range, but not for this traffic
-    Trouble("cache-01", 7000, 600, {"net_out": 90, "disk_io": 120}),  # a runaway backup
+    Trouble(("cache-01",), 8 * DAY + 19 * HOUR, 3 * HOUR, {"net_out": 110, "disk_io": 260}),
+    Trouble(WEB, 10 * DAY + 13 * HOUR, 70, {"traffic": -0.85}),  # as quiet as night, at noon
+    Trouble(("db-01",), 12 * DAY + 10 * HOUR, 2 * HOUR, {"disk_io": 240}),
+    Trouble(("web-02",), PAST - 20, 3 * HOUR, {"errors": 5}, AGAIN),  # a failing dependency
+    Trouble(("db-01",), PAST + 90, 2 * HOUR, {"cpu": 7}, AGAIN),  # too high for this traffic
+    Trouble((*API, "web-01"), PAST + 4 * HOUR, 90, {"latency": 120}, AGAIN),
 )
-REPEAT = 15_000  # readings after which the incidents come again
-DRIFT = Trouble("api-02", 4000, np.inf, {"memory": 2.4})  # a release that needs more memory
+BACKUP = Trouble(("db-02",), 2 * HOUR, 40, {"disk_io": 300}, DAY)  # nightly, and so normal
+DRIFT = Trouble(("api-02",), 13 * DAY + 4 * HOUR, np.inf, {"memory": 1.8})  # a hungrier release
+ABSENT = (
+    Trouble(("queue-01",), PAST + 30, np.inf, {}),  # falls silent
+    Trouble(("web-04",), 0, PAST, {}),  # is new, and so warms up
+)
 
 
-class Fleet:
-    """The same readings on every run."""
-
-    def __init__(self) -> None:
-        self._random = np.random.default_rng(7)
-        self._causes = np.zeros((len(HOSTS), 3))
-        self._table = np.array(list(METRICS.values()), dtype=np.float64).T
-        self.readings = 0
-
-    def read(self) -> NDArray[np.float64]:
-        """The next reading of every host: hosts x metrics."""
-        level, *response, noise = self._table
-        news = self._random.standard_normal(self._causes.shape)
-        self._causes = PERSISTENCE * self._causes + (1 - PERSISTENCE**2) ** 0.5 * news
-        values: NDArray[np.float64] = level + self._causes @ response
-        values += noise * self._random.standard_normal(values.shape)
-        for trouble in (*INCIDENTS, DRIFT):
-            now = self.readings if trouble is DRIFT else self.readings % REPEAT
-            if 0 <= now - trouble.start < trouble.length:
-                values[HOSTS.index(trouble.host)] += [trouble.change.get(m, 0) for m in METRICS]
-        self.readings += 1
-        return values.round(2)
+def readings() -> Iterator[Floats]:
+    """Each minute's hosts x metrics, the same on every run."""
+    random, causes = np.random.default_rng(7), np.zeros((len(HOSTS), 3))
+    level, *response, noise = np.array(list(METRICS.values()), dtype=np.float64).T
+    for minute in itertools.count():
+        news = random.standard_normal(causes.shape)
+        causes = PERSISTENCE * causes + (1 - PERSISTENCE**2) ** 0.5 * news
+        daylight = (1 - np.cos(2 * np.pi * (minute - 2 * HOUR) / DAY)) / 2
+        drive, extra = (
+            causes * [0.07, 1, 1],
+            noise * random.standard_normal((len(HOSTS), len(noise))),
+        )
+        drive[:, 0] += 0.1 + daylight
+        for trouble in (*INCIDENTS, BACKUP, DRIFT):
+            if trouble.is_on(minute):
+                hosts = [HOSTS.index(host) for host in trouble.hosts]
+                drive[hosts, 0] += trouble.change.get("traffic", 0)
+                extra[hosts] += [trouble.change.get(metric, 0) for metric in METRICS]
+        yield (level + drive @ response + extra).round(2)
 
 
-def bursts(rate: float, stop: threading.Event) -> Iterator[list[bytes]]:
-    """JSON events in real time, `rate` a second from each host, and the hosts in turn."""
-    fleet, count = Fleet(), max(round(rate * BURST), 1)
-    due = time.monotonic()
-    while not stop.wait(due - time.monotonic()):
-        now = time.time() - (time.monotonic() - due)  # as planned, so that times keep their order
-        due = max(due + count / rate, time.monotonic())  # after a pause, do not rush to catch up
-        yield [
-            msgspec.json.encode(
-                {"host": host, "ts": round(now - age / rate, 3)}
-                | dict(zip(METRICS, values, strict=True))
-            )
-            for age in reversed(range(count))
-            for host, values in zip(HOSTS, fleet.read().tolist(), strict=True)
-        ]
+def bursts(speed: float, stop: threading.Event) -> Iterator[dict[str, bytes]]:
+    """Each minute's JSON events by host: the past at once, and then `speed` minutes a second."""
+    midnight = (int(time.time()) // 60 // DAY - PAST // DAY) * DAY
+    for minute, values in enumerate(readings()):
+        if stop.wait(0 if minute < PAST else 1 / speed):
+            return
+        absent = [host for trouble in ABSENT if trouble.is_on(minute) for host in trouble.hosts]
+        at = {"ts": 60 * (midnight + minute)}
+        yield {
+            host: msgspec.json.encode({"host": host} | at | dict(zip(METRICS, row, strict=True)))
+            for host, row in zip(HOSTS, values.tolist(), strict=True)
+            if host not in absent
+        }

@@ -1,110 +1,67 @@
-"""The demo in a terminal: a live table, or plain lines when the output is not a terminal."""
+"""The demo in a terminal: a live screen, or plain lines when the output is not a terminal."""
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from rich import box
+from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from streampca.views import panels, text
-from streampca.views.history import History
-from streampca.views.panels import Fact
-from streampca.worker.http.overview import STATES, Overview, Standing, standings
-from streampca.worker.status.snapshot import Snapshot
+from streampca.views.content import Fact, Line, Overview
+from streampca.worker.http.page import LivePage
 
-REFRESH = 0.25  # seconds
+REFRESH = 0.5  # seconds
 TOTALS_EVERY = 5.0  # seconds between plain lines of totals
-SPARK = "▁▂▃▄▅▆▇█"
-SPARK_WIDTH = 12
+LISTED = 8  # incidents on the screen
 COLOURS = {"plain": "default", "good": "green", "warn": "yellow", "bad": "red"}
 
 
-def watch(
-    console: Console, snapshot: Callable[[], Snapshot], history: History, stop: threading.Event
-) -> None:
-    """Show the worker until `stop` is set."""
+def watch(console: Console, page: LivePage, stop: threading.Event) -> None:
+    """Show what the live page shows, until `stop` is set."""
 
-    def frames() -> Iterator[tuple[list[Fact], list[Standing]]]:
-        overview = Overview(history)
+    def overviews() -> Iterator[Overview]:
         while not stop.wait(REFRESH):
-            keys = sorted(standings(now := snapshot()), key=lambda key: key.key)
-            yield overview.tiles(now, keys), keys
+            yield page.overview()
 
     if console.is_interactive:
         with Live(console=console, auto_refresh=False) as live:
-            for tiles, keys in frames():
-                live.update(_screen(tiles, keys, history), refresh=True)
+            for overview in overviews():
+                live.update(_screen(overview), refresh=True)
     else:
-        for line in _lines(frames(), history):
+        for line in _news(overviews()):
             console.out(f"{time.strftime('%H:%M:%S')} {line}", highlight=False)
 
 
-def _lines(frames: Iterator[tuple[list[Fact], list[Standing]]], history: History) -> Iterator[str]:
-    """Each key's changes of state, and the totals now and then."""
-    states: dict[str, str] = {}
+def _news(overviews: Iterator[Overview]) -> Iterator[str]:
+    """Each incident and drift as it opens and as it ends, and the totals now and then."""
+    told: dict[str, Fact] = {}
     due = time.monotonic() + TOTALS_EVERY / 2
-    for tiles, keys in frames:
-        for key in keys:
-            if states.get(key.key, "warming up") != key.state:
-                states[key.key] = key.state
-                about = _cause(key, history) or (
-                    key.status.model and panels.describe(key.status.model)
-                )
-                yield f"{key.key}: {key.state}: {about}"
+    for overview in overviews:
+        lines = sorted([*overview.incidents, *overview.drifts], key=lambda line: line.start)
+        for line in lines:
+            if told.get(line.id) != line.state:
+                yield f"{line.state.label}: {_sentence(line)}"
+        told = {line.id: line.state for line in lines}
         if time.monotonic() >= due:
             due = time.monotonic() + TOTALS_EVERY
-            yield ", ".join(f"{tile.label.lower()} {tile.value}" for tile in tiles)
+            yield ", ".join(f"{tile.label.lower()} {tile.value}" for tile in overview.tiles)
 
 
-def _screen(tiles: list[Fact], keys: list[Standing], history: History) -> RenderableType:
-    totals = Table(*(tile.label for tile in tiles), box=None, header_style="dim", pad_edge=False)
-    totals.add_row(*(Text(tile.value, f"bold {COLOURS[tile.tone]}") for tile in tiles))
-    table = Table(
-        Column("Host", no_wrap=True),
-        Column("State", no_wrap=True, width=10),
-        Column("Score", no_wrap=True, width=SPARK_WIDTH),
-        Column("Anomalies", no_wrap=True, justify="right"),
-        Column("PC1 PC2 PC3", no_wrap=True),
-        Column("Cause", no_wrap=True, width=20),
-        box=box.SIMPLE_HEAD,
-        header_style="dim",
-        pad_edge=False,
-        show_edge=False,
-        collapse_padding=True,
-    )
-    for key in keys:
-        status, colour = key.status, COLOURS[STATES[key.state]]
-        spark = panels.spark(history.read(key.key), SPARK_WIDTH)
-        shares = status.model.explained_variance_ratio[:3].tolist() if status.model else []
-        table.add_row(
-            Text(key.key, "bold"),
-            Text(key.state, colour),
-            Text.assemble(*(_bar(height) for height in spark)),
-            f"{status.anomalies:,}",
-            " ".join(f"{share:3.0%}" for share in shares),
-            Text(_cause(key, history), colour),
-        )
-    legend = "PC1 to PC3: each component's share of the variance. Ctrl-C stops the demo."
-    return Group("", totals, "", table, "", Text(legend, "dim"))
+def _screen(overview: Overview) -> RenderableType:
+    totals = [
+        Text.assemble((tile.label, "dim"), " ", (tile.value, f"bold {COLOURS[tile.tone]}"))
+        for tile in overview.tiles
+    ]
+    table = Table(Column(no_wrap=True), Column(), box=None, show_header=False, pad_edge=False)
+    for line in (*overview.incidents[:LISTED], *overview.drifts[:2]):
+        table.add_row(Text(line.state.label, COLOURS[line.state.tone]), Text(_sentence(line)))
+    verdict = Text(overview.verdict.label, f"bold {COLOURS[overview.verdict.tone]}")
+    columns = Columns(totals, padding=(0, 3))
+    return Group("", columns, "", verdict, table, "", Text("Ctrl-C stops the demo.", "dim"))
 
 
-def _bar(height: float) -> tuple[str, str]:
-    """Only what stands above the limit, which is at half height."""
-    level = round(max(2 * height - 1, 0) * (len(SPARK) - 1))
-    return SPARK[level], "red" if level >= len(SPARK) / 2 else "blue"
-
-
-def _cause(key: Standing, history: History) -> str:
-    """The features behind a key's trouble, if it has any."""
-    if key.state == "drifting":
-        return text.names(key.status.drift.features)
-    if key.state == "incident" and (recording := history.read(key.key)):
-        latest = recording.anomalies[-4:]  # the very last may already be an ordinary false alarm
-        if len(latest):
-            blame = latest["blame"][latest["rank"].argmax()]
-            return text.names([cause.feature for cause in blame if cause.share >= 0.15])
-    return ""
+def _sentence(line: Line) -> str:
+    return f"{line.key}: {line.what}, {line.when}."

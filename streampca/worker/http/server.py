@@ -11,20 +11,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-import msgspec
-
 from streampca.errors import ConfigError
 from streampca.views import document
 from streampca.views.history import History
 from streampca.worker.http import metrics
-from streampca.worker.http.overview import Overview
+from streampca.worker.http.archive import Archive
+from streampca.worker.http.page import LivePage
 from streampca.worker.status.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -33,7 +31,6 @@ PATIENCE = 10.0  # seconds that a client may keep its thread waiting
 MAX_CLIENTS = 64  # past this, a new connection displaces the oldest, so that probes always get in
 COMPRESS_FROM = 1024  # bytes
 
-_SCRIPTS = {f"/page/{name}": name for name in document.SCRIPTS}
 _ELSEWHERE = "Choose another with http.listen or STREAMPCA_HTTP__LISTEN (for the demo, --listen)"
 _NOTHING_RUNS = "default-src 'none'"
 
@@ -43,13 +40,25 @@ class Reply(NamedTuple):
     body: bytes
     kind: str = "text/plain; charset=utf-8"
     policy: str = _NOTHING_RUNS
+    gzipped: bool = False
 
 
 @contextmanager
-def serve(listen: str, snapshot: Callable[[], Snapshot], history: History) -> Iterator[str]:
-    """Answer requests in the background, and yield the URL. Port 0 takes a free port."""
+def serve(
+    listen: str,
+    snapshot: Callable[[], Snapshot],
+    history: History,
+    archive: Archive | None = None,
+    config_path: str = "CONFIG",
+) -> Iterator[str]:
+    """Answer requests in the background, and yield the URL. Port 0 takes a free port.
+
+    With an `archive`, the page shows the whole group's incidents. The commands that it offers to
+    copy name `config_path`.
+    """
+    page = LivePage(snapshot, history, archive, config_path)
     try:
-        server = _Server(parse_address(listen), snapshot, Overview(history))
+        server = _Server(parse_address(listen), snapshot, page)
     except OSError as error:
         raise OSError(f"cannot listen on {listen}: {error.strerror}. {_ELSEWHERE}") from error
     with server:
@@ -59,6 +68,8 @@ def serve(listen: str, snapshot: Callable[[], Snapshot], history: History) -> It
             yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         finally:
             server.shutdown()
+            if archive:
+                archive.close()
 
 
 def parse_address(listen: str) -> tuple[str, int]:
@@ -76,14 +87,13 @@ class _Server(ThreadingTCPServer):
     request_queue_size = MAX_CLIENTS
 
     def __init__(
-        self, address: tuple[str, int], snapshot: Callable[[], Snapshot], overview: Overview
+        self, address: tuple[str, int], snapshot: Callable[[], Snapshot], page: LivePage
     ) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         super().__init__(address, _Handler)
-        self._snapshot, self._overview = snapshot, overview
-        self._local = _is_loopback(self.socket.getsockname()[0])
+        self._snapshot, self._page = snapshot, page
+        self._local = ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
         self._clients: list[socket.socket] = []
-        self._drawing = threading.Lock()  # many viewers take turns, and leave the loop its share
 
     def reply(self, target: str, host: str) -> Reply:
         path, _, query = target.partition("?")
@@ -92,21 +102,21 @@ class _Server(ThreadingTCPServer):
             fault = snapshot.unhealthy() if path == "/healthz" else snapshot.unready()
             status = HTTPStatus.SERVICE_UNAVAILABLE if fault else HTTPStatus.OK
             return Reply(status, f"{fault or 'ok'}\n".encode())
-        if self._local and not _is_loopback(host):
+        if self._local and _could_be_a_web_site(host):
             # A web site can point its own name at 127.0.0.1 and have a browser read this for it.
             return Reply(HTTPStatus.FORBIDDEN, b"ask for this address as localhost or 127.0.0.1\n")
         if path == "/metrics":
             return Reply(HTTPStatus.OK, metrics.exposition(snapshot), metrics.CONTENT_TYPE)
         if path == "/":
-            page = document.live_page().encode()
-            return Reply(HTTPStatus.OK, page, "text/html; charset=utf-8", document.live_policy())
-        if path in _SCRIPTS:
-            return Reply(HTTPStatus.OK, _script(_SCRIPTS[path]), "text/javascript; charset=utf-8")
-        if path == "/page/view.json":
-            asked = dict(parse_qsl(query, keep_blank_values=True))
-            with self._drawing:
-                view = self._overview.view(snapshot, asked.get("key"), asked.get("search", ""))
-            return Reply(HTTPStatus.OK, msgspec.json.encode(view), "application/json")
+            html, policy = document.live_page()
+            return Reply(HTTPStatus.OK, html.encode(), "text/html; charset=utf-8", policy)
+        if path == "/page/plotly":
+            return Reply(HTTPStatus.OK, document.plotly(), gzipped=True)
+        name = dict(parse_qsl(query)).get("name", "")
+        if path.startswith("/page/") and (
+            body := self._page.get(path.removeprefix("/page/"), name)
+        ):
+            return Reply(HTTPStatus.OK, body, "application/json")
         return Reply(HTTPStatus.NOT_FOUND, b"not found\n")
 
     def process_request(self, request: Any, client_address: Any) -> None:
@@ -137,8 +147,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = reply.body
         self.send_response(reply.status)
         if len(body) >= COMPRESS_FROM and "gzip" in self.headers.get("Accept-Encoding", ""):
-            body = gzip.compress(body, compresslevel=1)
+            body = body if reply.gzipped else gzip.compress(body, compresslevel=1)
             self.send_header("Content-Encoding", "gzip")
+        elif reply.gzipped:
+            body = gzip.decompress(body)
         self.send_header("Content-Type", reply.kind)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
@@ -155,13 +167,10 @@ class _Handler(BaseHTTPRequestHandler):
         log.debug(format, *args)
 
 
-@cache
-def _script(name: str) -> bytes:
-    return document.asset(name).encode()
-
-
-def _is_loopback(host: str) -> bool:
+def _could_be_a_web_site(host: str) -> bool:
+    """Nobody can register an address, or a reserved name such as host.docker.internal."""
     try:
-        return ipaddress.ip_address(host).is_loopback
+        ipaddress.ip_address(host)
     except ValueError:
-        return host.lower() == "localhost"
+        return host.lower().removesuffix(".").rpartition(".")[2] not in ("localhost", "internal")
+    return False
