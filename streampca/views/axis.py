@@ -10,6 +10,7 @@ import numpy as np
 
 from streampca.inputs import Floats
 from streampca.views import text
+from streampca.views.content import Fact
 
 DRAWABLE = -3e10, 2.5e11  # seconds: about the years 1000 to 9900
 STRAYS = 2  # at most this many distinct times, far from all others, are taken for wrong
@@ -49,6 +50,12 @@ class Axis:
         if not self.timed:
             return f"row {time:,.0f}"
         return f"{self._local(time):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+
+    def fact(self, label: str, time: float) -> Fact:
+        if not self.timed:
+            return Fact(label, self.moment(time))
+        day, _, hour = self.moment(time).partition(" ")
+        return Fact(label, hour, f"{day} {self.timezone}")
 
     def length(self, start: float, end: float) -> str:
         if self.timed:

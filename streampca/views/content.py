@@ -127,7 +127,6 @@ class IncidentPage(Struct):
 
 class KeyPage(Struct, kw_only=True):
     key: str
-    summary: str
     facts: list[Fact]
     notes: Sequence[str] = ()
     progress: Fact | None = None

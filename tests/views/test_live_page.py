@@ -51,7 +51,7 @@ def test_an_alerts_link_tells_what_broke_when_and_by_how_much(page, url, scene):
     low, high, _, value = (trace["y"] for trace in figure(page, "#chart-0")["data"])
     assert value == pytest.approx(scene.open.sketch.series[0].values, abs=0.1)
     assert max(low) < 85 < min(high) < max(high) < value[-1]
-    expect(page.locator("#chart-0")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#chart-0 .xtick", has_text="12:00")).to_be_in_viewport(ratio=1)
     expect(page.locator("#chart-1 h3 .name")).to_have_text(mem)
 
     page.context.grant_permissions(["clipboard-read"])
@@ -257,6 +257,8 @@ def test_a_zoom_outlasts_a_refresh(page, url, scene):
     refreshed = figure(page, "#score")
     assert refreshed["data"][0]["x"][-1] > zoomed["data"][0]["x"][-1]
     assert refreshed["layout"]["xaxis"]["range"] == zoomed["layout"]["xaxis"]["range"]
+    page.mouse.dblclick(area["x"] + 300, area["y"] + 50)
+    expect(page.locator("#score .xtick", has_text="12:00")).to_be_visible()
 
 
 def test_printing_cuts_off_no_evidence(page, url, scene):

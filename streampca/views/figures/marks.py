@@ -37,11 +37,9 @@ def period(name: str, axis: Axis, start: float, end: float, colour: str, legend:
 
 def time_axis(axis: Axis, start: float, end: float) -> Mark:
     margin = (end - start) / 100 or 1
-    first, last = axis.values([start - margin, end + margin])
+    shown = axis.values([start - margin, end + margin])
     numbers = {"type": "date"} if axis.timed else {"type": "linear", "tickformat": ",d"}
-    # Unlike a `range` that moves on with each refresh, this leaves the reader's zoom alone.
-    whole = {"autorange": True, "autorangeoptions": {"minallowed": first, "maxallowed": last}}
-    return numbers | whole | {"showgrid": False}
+    return numbers | {"range": shown, "showgrid": False}
 
 
 def rounded(values: Floats, digits: int = 4) -> list[float | None]:

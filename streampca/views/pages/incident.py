@@ -68,17 +68,11 @@ def _size(record: IncidentRecord) -> list[Fact]:
 
 
 def _times(record: IncidentRecord, axis: Axis, now: float) -> list[Fact]:
-    def moment(label: str, time: float) -> Fact:
-        if not axis.timed:
-            return Fact(label, axis.moment(time))
-        day, _, hour = axis.moment(time).partition(" ")
-        return Fact(label, hour, f"{day} {axis.timezone}")
-
-    facts = [moment("Began", record.start), moment("Noticed", record.opened)]
+    facts = [axis.fact("Began", record.start), axis.fact("Noticed", record.opened)]
     if record.end is None:
         return [*facts, Fact("Open for", axis.length(record.start, max(now, record.opened)))]
     length = axis.length(record.start, record.end) if record.end != record.start else "one event"
-    return [*facts, moment("Ended", record.end), Fact("Lasted", length)]
+    return [*facts, axis.fact("Ended", record.end), Fact("Lasted", length)]
 
 
 def _charts(record: IncidentRecord, axis: Axis) -> list[Chart]:

@@ -40,8 +40,9 @@ def key_page(known: KeyEvidence, axis: Axis, resolution: Resolution) -> KeyPage:
     key, status, recording, incidents, spells, notes = known
     facts = count_facts(recording.counts) if recording else []
     last = recording.last if recording else status.time
-    summary = "" if last is None else f"Last event: {axis.moment(last)}"
-    page = KeyPage(key=key, summary=summary, facts=facts, notes=notes)
+    if last is not None:
+        facts.append(axis.fact("Last event", last))
+    page = KeyPage(key=key, facts=facts, notes=notes)
     if status.warm_up < 1:
         note = "Nothing is scored until enough events have shown what is normal."
         done = f"{math.floor(100 * status.warm_up)}%"

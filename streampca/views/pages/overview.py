@@ -33,6 +33,13 @@ STATES: dict[State, Fact] = {
 }
 URGENCY = {state: place for place, state in enumerate(STATES)}  # the lowest is the most urgent
 
+_CAVEATS: dict[State, str] = {
+    "silent": "silent",
+    "drifting": "drifting",
+    "pending": "showing a change that is not yet confirmed",
+    "warming": "not judged yet",
+}
+
 # Changes of these sizes are shown as pending until the monitor confirms them or they pass.
 PENDING_SHIFT, PENDING_VARIANCE, PENDING_TURN = 2.0, 4.0, 0.4
 
@@ -56,10 +63,10 @@ def state_of(status: Status) -> State:
 
 def count_facts(counts: Counts) -> list[Fact]:
     rows, scored, anomalies = counts
-    unscored = f"{rows - scored:,} not scored (warm-up)" if scored < rows else "all scored"
+    unscored = f"{rows - scored:,} not scored" if scored < rows else "all scored"
     return [
         Fact("Events", f"{rows:,}", unscored),
-        Fact("Anomalies", f"{anomalies:,}", f"{anomalies / scored:.2%} of scored events")
+        Fact("Anomalies", f"{anomalies:,}", f"{anomalies / scored:.2%} of those scored")
         if scored
         else Fact("Anomalies", "n/a", "nothing scored yet"),
     ]
@@ -150,8 +157,12 @@ def _verdict(lines: list[IncidentLine], states: Counter[State], keyed: bool, jud
     else:
         label = f"{text.counted(closed, 'incident')}, none open" if closed else "No incidents"
     caveats = [
-        f"{text.counted(states[state], 'key') if keyed else 'The stream'}: {STATES[state].label}."
-        for state in ("silent", "drifting", "pending", "warming")
+        f"{_subject(states[state], keyed)} {caveat}."
+        for state, caveat in _CAVEATS.items()
         if states[state]
     ]
     return Fact(label, note=" ".join(caveats), tone="bad" if still_open else "plain")
+
+
+def _subject(count: int, keyed: bool) -> str:
+    return "The stream is" if not keyed else "1 key is" if count == 1 else f"{count:,} keys are"

@@ -12,12 +12,7 @@ export function keyView(overview, [key, state], page) {
   const none = state === "warming" ? "Not judged yet." : "None.";
   return [
     back(),
-    h(
-      "div.verdict",
-      null,
-      h("h2", { tabindex: -1 }, name(key)),
-      h("p.soft", null, pill(overview.states[state]), page?.summary),
-    ),
+    h("div.verdict", null, h("h2", { tabindex: -1 }, name(key)), h("p.soft", null, pill(overview.states[state]))),
     page ? [notes(page.notes, "warn"), tiles(page.facts)] : notes([overview.omitted]),
     card("incidents", "Incidents", "", list(`incidents ${key}`, incidents, incidentEntry, none, 8)),
     page
@@ -61,7 +56,7 @@ function driftCard({ verdict, changes, sizes }, spells) {
 
 export function modelView({ scree, scatter, loadings }, key = "") {
   const chart = (id, { title, hint, figure }) => card(id, title, hint, plot(`${id} ${key}`, figure, title));
-  return [h("div.columns.even", null, chart("scree", scree), chart("scatter", scatter)), loadingsCard(loadings)];
+  return h("div.model", null, chart("scree", scree), chart("scatter", scatter), loadingsCard(loadings));
 }
 
 function loadingsCard({ hint, components, shares, features, weights }) {

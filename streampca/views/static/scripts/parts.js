@@ -65,7 +65,8 @@ function entry(line, address, mark) {
     { href: link(address) },
     line.key && [name(line.key), ": "],
     line.what,
-    h("span.soft", null, `, ${line.when}.`),
+    ", ",
+    h("span.soft", null, `${line.when}.`),
   );
   return h("li.entry", { "data-id": line.id }, mark, sentence, pill(line.state));
 }

@@ -31,15 +31,31 @@ export async function drawPlots() {
 }
 
 async function draw(library, node) {
-  const drawn = JSON.stringify([node.figure, node.clientWidth]);
+  const size = { width: node.clientWidth, height: node.clientHeight };
+  const drawn = JSON.stringify([node.figure, node.zoom, size.width]);
   if (drawn === node.drawn) return;
+  const first = !node.drawn;
   node.drawn = drawn;
   const { data, layout } = structuredClone(node.figure);
-  const size = { width: node.clientWidth, height: node.clientHeight };
-  const whole = { ...layout, ...size, template: { layout: LAYOUT }, uirevision: true };
-  await library.react(node, data, whole, { displayModeBar: false, showTips: false, doubleClick: "autosize" });
+  for (const [axis, range] of Object.entries(node.zoom ?? {})) layout[axis].range = range;
+  const whole = { ...layout, ...size, template: { layout: LAYOUT } };
+  await library.react(node, data, whole, { displayModeBar: false, showTips: false, doubleClick: false });
   // With a viewBox, the figure shrinks to the paper's width when it is printed.
   for (const svg of node.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${size.width} ${size.height}`);
+  if (first) keepZoom(library, node);
+}
+
+/** A live figure's own range moves on with each refresh, and plotly would let that end a zoom. */
+function keepZoom(library, node) {
+  node.on("plotly_relayout", (changes) => {
+    for (const axis of ["xaxis", "yaxis"].filter((axis) => `${axis}.range[0]` in changes)) {
+      node.zoom = { ...node.zoom, [axis]: [...node.layout[axis].range] };
+    }
+  });
+  node.on("plotly_doubleclick", () => {
+    Object.assign(node, { zoom: undefined, drawn: "stale" });
+    draw(library, node);
+  });
 }
 
 async function load() {

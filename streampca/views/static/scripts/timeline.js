@@ -56,7 +56,7 @@ export function timeline(overview, shown) {
       h(
         "div.grid",
         null,
-        scale.map(([time, text]) => h("i", { style: `left: ${at(time)}%` }, h("small", null, text))),
+        scale.map(([time, text]) => h("i", { style: `left: ${at(time)}%` }, at(time) < 94 && h("small", null, text))),
       ),
       more && lane("all", h("span.soft", null, "All keys"), "all", worstOfAll(shown.incidents, at, overview.span[1])),
       together.length > 0 && lane("together", h("span.soft", null, "Began together"), "groups", together),
