@@ -8,6 +8,7 @@ comes back, so a flood of them displaces nothing and is itself displaced.
 import time
 import zlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,18 @@ _LAST_TRY = 256  # events after which a candidate's count starts again: more tha
 _USAGE = np.dtype([("events", "i8"), ("last_event", "i8"), ("last_seen", "f8")])
 
 type Usage = tuple[int, int, float]
+
+
+class Claim(NamedTuple):
+    """What a key has sent while it was being turned away."""
+
+    first: int  # the number of its first event
+    events: int
+
+
+class Rivals(NamedTuple):
+    stopped: str | None  # the least used key, if it had fewer events in all than the claim has
+    quiet: str | None  # the longest unused key, if it may be idle
 
 
 class KeyTable:
@@ -67,7 +80,11 @@ class KeyTable:
         np.maximum.at(self._usage["last_event"], slots, numbers)
         self._usage["last_seen"][slots] = time.time()
 
-    def turn_away(self, key: str, number: int) -> tuple[int, int] | None:
+    def count_one(self, key: str, number: int) -> None:
+        slot = self.slots[key]
+        self._usage[slot] = self._usage.item(slot)[0] + 1, number, time.time()
+
+    def turn_away(self, key: str, number: int) -> Claim | None:
         """Count a candidate's event. Each time its count doubles, return its claim to a slot."""
         first, count = self.candidates.pop(hashed := _hash(key), (number, 0))
         count += 1
@@ -77,27 +94,32 @@ class KeyTable:
             # Some old ones stay, so that a slow key has a chance under any flood.
             known, newest = list(self.candidates.items()), MAX_CANDIDATES // 4
             self.candidates = dict(known[2:-newest:3] + known[-newest:])
-        return None if count & (count - 1) else (first, count)
+        return Claim(first, count) if count.bit_count() == 1 else None
 
-    def stopped(self, first: int, count: int) -> str | None:
-        """The least used key, if it has sent fewer events in all than a candidate has since."""
-        if count < 2:
-            return None
-        events, last = (self._usage[name][: len(self._keys)] for name in ("events", "last_event"))
-        slots = np.flatnonzero((last < first) & (events < count))
-        ranks = events[slots] * first + last[slots]  # by use, and then by age
-        return self._keys[slots[ranks.argmin()]] if len(slots) else None
+    def rivals(self, claim: Claim) -> Rivals:
+        """The keys that may lose their slot to a claim. Neither has had an event since it began."""
+        events, last, seen = (self._usage[name][: len(self._keys)] for name in _USAGE.names or ())
+        stopped = quiet = None
+        if claim.events > 1:
+            slots = np.flatnonzero((last < claim.first) & (events < claim.events))
+            ranks = events[slots] * claim.first + last[slots]  # by use, and then by age
+            stopped = self._keys[slots[ranks.argmin()]] if len(slots) else None
+        # One event's time may be wild, so something else must suggest idleness too.
+        oldest = last.argmin()
+        confirmed = claim.events >= PERSISTENT or time.time() - seen[oldest] > self._idle
+        if confirmed and last[oldest] < claim.first:
+            quiet = self._keys[oldest]
+        return Rivals(stopped, quiet)
 
-    def quiet(self, first: int, count: int) -> str | None:
-        """The longest unused key, if anything but one event's time suggests that it is idle."""
-        slot = int(self._usage["last_event"][: len(self._keys)].argmin())
-        _, last_event, last_seen = self._usage[slot].item()
-        confirmed = count >= PERSISTENT or time.time() - last_seen > self._idle
-        return self._keys[slot] if last_event < first and confirmed else None
+    def used_since(self, key: str | None, number: int) -> bool:
+        return key is not None and self.usage(key)[1] >= number
 
-    def is_idle(self, key: str, now: float) -> bool:
-        clock = self.monitors[key].status.time
-        return clock is not None and now - clock > self._idle
+    def loser(self, rivals: Rivals, now: float) -> str | None:
+        """The rival that must make room at this event time, if any."""
+        if rivals.stopped is not None and not self.monitors[rivals.stopped].status.warm_up >= 1:
+            return rivals.stopped
+        clock = None if rivals.quiet is None else self.monitors[rivals.quiet].status.time
+        return rivals.quiet if clock is not None and now - clock > self._idle else None
 
 
 def _hash(key: str) -> int:

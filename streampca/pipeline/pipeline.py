@@ -1,5 +1,6 @@
 """A stream of rows through its monitors: admit the keys, prepare the features, score and learn."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Set
 
@@ -123,39 +124,33 @@ class Pipeline:
     def _admit_at_limit(
         self, batch: Batch, first: int, rejects: list[Reject]
     ) -> Iterator[tuple[Batch, Indices]]:
-        table, keys = self._keys, batch.keys or []
+        """Like `_admit`, a row at a time. A run ends where a key in it may have to make room."""
+        table, rows = self._keys, list[int]()
+        keys, times = batch.keys or [], batch.times
         detail = f"all {table.limit:,} keys that fit are in use: raise keys.limit"
-        rows: list[int] = []  # admitted, and not scored yet
-        slots: list[int] = []
-        counted = 0  # how many of those the table has been told of
 
-        def count() -> None:
-            nonlocal counted
-            if counted < len(rows):
-                table.count(np.array(slots[counted:]), first + np.array(rows[counted:]))
-                counted = len(rows)
+        def end_run() -> Iterator[tuple[Batch, Indices]]:
+            run = batch.take(rows)
+            rows.clear()
+            yield run, table.slots_of(run.keys or [])
 
         for row, key in enumerate(keys):
             if key not in table.slots and len(table.slots) < table.limit:
                 self._start(key)
             elif key not in table.slots and (claim := table.turn_away(key, first + row)):
-                count()
-                stopped, quiet = table.stopped(*claim), table.quiet(*claim)
-                if any(table.slots[k] in slots for k in (stopped, quiet) if k is not None):
-                    yield batch.take(rows), np.array(slots)  # so that its monitor is up to date
-                    rows, slots, counted = [], [], 0
-                if stopped is not None and not self.monitors[stopped].status.warm_up >= 1:
-                    self._start(key, stopped, claim[1] - 1)
-                elif quiet and batch.times is not None and table.is_idle(quiet, batch.times[row]):
-                    self._start(key, quiet, claim[1] - 1)
-            if (slot := table.slots.get(key)) is None:
-                rejects.append(Reject(int(batch.positions[row]), KEY_LIMIT, detail))
-            else:
+                rivals = table.rivals(claim)
+                if rows and any(table.used_since(rival, first + rows[0]) for rival in rivals):
+                    yield from end_run()  # so that their monitors are up to date
+                now = -math.inf if times is None else times[row]
+                if (loser := table.loser(rivals, now)) is not None:
+                    self._start(key, loser, claim.events - 1)
+            if key in table.slots:
+                table.count_one(key, first + row)
                 rows.append(row)
-                slots.append(slot)
+            else:
+                rejects.append(Reject(int(batch.positions[row]), KEY_LIMIT, detail))
         if rows:
-            count()
-            yield batch.take(rows), np.array(slots)
+            yield from end_run()
 
     def _start(self, key: str, evicting: str | None = None, events: int = 0) -> None:
         if evicting is not None:

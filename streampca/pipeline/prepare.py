@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from streampca.errors import ConfigError
 from streampca.inputs import Floats, Indices
 from streampca.pipeline.categories import Category
 from streampca.pipeline.rates import Counters
@@ -53,8 +52,6 @@ class Preparation:
             shares = (each.encode(batch.texts[each.field]) for each in self.categories)
             values = np.hstack([values, *shares])
         if self._rates:
-            if batch.times is None:
-                raise ConfigError("a rate is per second, so the rows need a time")
             values[:, self._rates] = self.counters.rates(values[:, self._rates], batch.times, slots)
         if not self._logs:
             return values, values

@@ -1,5 +1,9 @@
 """Counters as rates per second."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
+
 import numpy as np
 
 from streampca.inputs import Floats, Indices
@@ -23,9 +27,12 @@ class Counters:
     def __init__(self, names: list[str]) -> None:
         self._names = names
         self._last = np.empty((0, 2, len(names)))  # slots x (value, time) x counters
+        self._rows: dict[int, Iterator[int]] = defaultdict(count)  # by slot, for rows with no time
 
-    def rates(self, values: Floats, times: Floats, slots: Indices) -> Floats:
-        """For rows x counters. A rate spans any readings that are missing."""
+    def rates(self, values: Floats, times: Floats | None, slots: Indices) -> Floats:
+        """For rows x counters. A rate spans missing readings. Without times it is per row."""
+        if times is None:
+            times = np.fromiter(map(next, map(self._rows.__getitem__, slots.tolist())), np.float64)
         # Each key's rows go together, after its last readings.
         present = np.unique(slots)
         fresh = np.stack([values, np.broadcast_to(times[:, None], values.shape)], axis=1)

@@ -27,7 +27,7 @@ _ZERO = math.log(_LINEAR)
 _THEN = " | "
 
 
-def prepared_name(name: str, steps: Sequence[Step]) -> str:
+def prepared_name(name: str, steps: Sequence[str]) -> str:
     return _THEN.join([name, *steps])
 
 

@@ -1,7 +1,7 @@
 """The join itself: it holds the samples of open rows, and hands over the rows that close."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -178,15 +178,23 @@ class Join:
 
 
 def joined(
-    pieces: Iterable[Batch | Samples], events: EventSettings, features: Sequence[str]
+    pieces: Iterable[Batch | Samples],
+    events: EventSettings,
+    features: Sequence[str],
+    on_late: Callable[[int], object] = lambda count: None,
 ) -> Iterator[Batch]:
-    """The rows of an input that has an end, whether it gives rows or samples."""
+    """The rows of an input that has an end, whether it gives rows or samples.
+
+    At that end, `on_late` is told how many samples came too late, if any did.
+    """
     join = Join(events, features)
     for piece in pieces:
         if len(rows := piece if isinstance(piece, Batch) else join.add(piece)):
             yield rows
     if len(rows := join.flush()):
         yield rows
+    if join.late:
+        on_late(join.late)
 
 
 def _by_record_and_time(samples: Samples) -> Indices | slice:
