@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -24,13 +25,14 @@ def run(
 
     from streampca.worker import logs
     from streampca.worker.config import load_config
+    from streampca.worker.http.archive import Archive
     from streampca.worker.http.server import serve
     from streampca.worker.loop import Worker
     from streampca_connectors.kafka import connect
 
     settings = load_config(config)
     logs.configure(settings.log.level, settings.log.format, secrets=settings.secrets())
-    with connect(settings.kafka) as cluster:
+    with connect(settings.kafka, settings.name) as cluster:
         worker = Worker(settings, cluster)
 
         def stop(number: int, _: object) -> None:
@@ -40,10 +42,16 @@ def run(
 
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
-        with serve(settings.http.listen, lambda: worker.snapshot, worker.history) as url:
+        with (
+            closing(Archive(cluster, settings, worker.history)) as archive,
+            serve(
+                settings.http.listen, lambda: worker.snapshot, worker.history, archive, str(config)
+            ) as url,
+        ):
             log.info(
                 "%s reads %s from %s with %s, and serves %s/metrics",
-                *(settings.name, settings.kafka.topic, settings.kafka.brokers, cluster.client, url),
+                *(settings.name, ", ".join(settings.kafka.topics), settings.kafka.brokers),
+                *(cluster.client, url),
             )
             gc.freeze()  # full collections need not visit the imported libraries again
             worker.run(until_end)

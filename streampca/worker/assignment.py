@@ -1,31 +1,32 @@
 """The work on one set of partitions: from a restore until a rebalance, a failure or a stop."""
 
-import logging
+import math
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
+from typing import Any
 
 from streampca.errors import StateError
-from streampca.worker.blueprint import START_AFRESH
+from streampca.worker.checkpoints.checkpointer import Checkpointer
 from streampca.worker.checkpoints.layout import Stored
-from streampca.worker.checkpoints.schedule import Pace
-from streampca.worker.checkpoints.stores import Entry, Store
-from streampca.worker.config import seconds
+from streampca.worker.checkpoints.restore import refusal, restore
+from streampca.worker.checkpoints.schedule import SLICE_SECONDS, Timer
+from streampca.worker.checkpoints.stores import Store, TopicStore
 from streampca.worker.context import Context
-from streampca.worker.control.commands import Commands
-from streampca.worker.inputs.events import decode
-from streampca.worker.inputs.survey import Waiting
+from streampca.worker.control.obey import Commands
+from streampca.worker.gathering.sources import LocalSource, RowsSource, RowsWriter
+from streampca.worker.inputs.sources import DirectSource, Source
 from streampca.worker.outputs.models import Publisher
-from streampca.worker.outputs.scores import Scorer
-from streampca.worker.partition import Partition
-from streampca_connectors.errors import Unavailable
+from streampca.worker.outputs.records import Outputs
+from streampca.worker.scoring import Scoring
+from streampca.worker.status.snapshot import PartitionView
 from streampca_connectors.kafka import Consumer, Gap, Records
 
-log = logging.getLogger(__name__)
-
-FLUSH_TIMEOUT = 30.0  # seconds: long enough for a broker to restart or a new leader to be elected
-LISTEN_INTERVAL = 0.25  # seconds between looks at the control topic and at other workers' state
+REVIEW_SECONDS = 0.25  # between looks at commands, silent keys and other workers' state
+# An incident is checkpointed early, though no more often than this, so that a crash seldom repeats
+# its record.
+INCIDENT_REST = 1.0
+VIEWS_RENEWED = 200  # keys in each snapshot, beside those that have news
 
 
 class Assignment:
@@ -35,155 +36,143 @@ class Assignment:
         self._context = context
         self._consumer = consumer
         self._store = store
-        self._unscored: deque[Records | Gap] = deque()
-        self._next_listen = 0.0
-        self.partitions = restore(context, store, consumer.assignment or [])
-        # The first checkpoint is the slowest, and the one that shows a missing right to write.
-        self.pace = Pace(seconds(context.config.state.interval), at_once=True)
-        self._publisher = None
+        self._reviews = Timer(REVIEW_SECONDS)
+        self.partitions, first, mentioned = restore(context, store, consumer.assignment or [])
         with ExitStack() as opened:
-            self._producer = opened.enter_context(closing(context.cluster.producer()))
-            self._scorer = Scorer(context, self._producer)
-            commands = Commands(context, self.partitions.values(), self._scorer)
+            producer = opened.enter_context(closing(context.cluster.producer()))
+            self._outputs = Outputs(context, producer)
+            commands = Commands(context, self.partitions.values(), producer, self._outputs)
             self._commands = opened.enter_context(closing(commands))
-            self._commands.catch_up()
-            if 0 in self.partitions:
-                publisher = Publisher(context, self.partitions, self._producer)
-                self._publisher = opened.enter_context(closing(publisher))
-                self._publisher.catch_up()
-            self.realign()
+            self._scoring = Scoring(context, self._outputs, commands)
+            publisher = Publisher(context, self.partitions, producer)
+            self._publisher = opened.enter_context(closing(publisher))
+            publisher.catch_up(mentioned)
+            self.source = opened.enter_context(closing(self._open_source(first)))
+            commands.catch_up()
+            self._checkpoints = Checkpointer(
+                context, self.partitions, store, consumer, self.source, self._outputs
+            )
+            for partition in self.partitions.values():
+                context.history.add([*partition.incidents.values(), *partition.silences.values()])
             self._opened = opened.pop_all()
 
+    @property
+    def busy(self) -> bool:
+        """Whether it has work that a poll should not hold up."""
+        return self.source.busy or self._checkpoints.under_way or self._publisher.under_way
+
+    @property
+    def finished(self) -> bool:
+        """The publisher also waits for the other workers, so that its last models are whole."""
+        return self.source.finished and self._publisher.has_seen_the_end()
+
     def score(self, polled: list[Records | Gap]) -> None:
-        """Score a poll. Records wait here, with the input paused, while a registry is down."""
-        context, was_paused = self._context, bool(self._unscored)
-        self._unscored.extend(polled)
-        while self._unscored:
-            if isinstance(records := self._unscored[0], Gap):
-                context.survey.refresh()
-                self.realign()
-                return
-            try:
-                decoded = decode(records, context.decoder, context.config.events)
-            except Unavailable as error:
-                self._consumer.pause()
-                raise Waiting(str(error)) from error
-            partition = self.partitions[records.partition]
-            self._scorer.process(partition, records, decoded)
-            self._forget_evicted(partition)
-            self._unscored.popleft()
-        if was_paused:
-            self._resume()
-        for number, position in self._consumer.positions.items():
-            self.partitions[number].position = position  # also past transaction markers
+        for rows in self.source.read(polled):
+            self._scoring.score(rows)
 
     def keep_up(self) -> None:
-        """Do whatever periodic work is due."""
-        if any(map(self._context.survey.was_recreated, self.partitions.values())):
-            self.realign()
-        commanded = False
-        if time.monotonic() >= self._next_listen:
-            commanded = self._commands.poll()
-            if self._publisher:
-                self._publisher.follow()
-            self._next_listen = time.monotonic() + LISTEN_INTERVAL
-        if self._publisher and self._publisher.pace.due and self.pace.affordable:
-            self.publish()
-        elif commanded or self.pace.due:
-            self.checkpoint()
+        """Do a slice of whatever periodic work is due."""
+        checkpoints, publisher = self._checkpoints, self._publisher
+        if not checkpoints.under_way:
+            self.source.commit()
+            commanded = self._reviews.rang() and self._review()
+            wanted = publisher.due or self._outputs.incidents.unsaved
+            rest = 0.0 if publisher.due else INCIDENT_REST
+            if (
+                commanded
+                or checkpoints.schedule.due
+                or (wanted and checkpoints.schedule.allows_early(rest))
+            ):
+                self._begin_checkpoint()
+        if checkpoints.under_way and self._advance_checkpoint(SLICE_SECONDS) and publisher.due:
+            publisher.begin()
+        if publisher.under_way:
+            publisher.advance(SLICE_SECONDS)
 
     def checkpoint(self) -> None:
-        """Store state and position together. docs/guarantees.md numbers the steps alike."""
-        tally, started = self._context.tally, time.monotonic()
-        with self.pace.running():
-            if unsaved := [p for p in self.partitions.values() if p.unsaved]:
-                positions = {partition.number: partition.position for partition in unsaved}
-                # 1. Flush the outputs and verify every delivery.
-                self._producer.flush(FLUSH_TIMEOUT)
-                # 2. Write the changed cells, then each partition's head, in a transaction.
-                # 3. Add the offsets under this worker's membership, which fences a stale worker.
-                # 4. Commit.
-                self._store.commit(self._entries(unsaved), self._consumer, positions)
-                tally.totals.checkpoints += 1
-                tally.checkpoint_seconds = time.monotonic() - started
-        tally.checkpointed_at = time.time()
+        """Store everything up to now, without a break."""
+        if self._checkpoints.under_way:
+            self._advance_checkpoint(math.inf)
+        self.source.commit(at_once=True)
+        self._begin_checkpoint()
+        self._advance_checkpoint(math.inf)
 
-    def publish(self) -> None:
-        """Checkpoint, and then publish the models if that is this worker's job."""
+    def finish(self) -> None:
+        """Checkpoint, and then publish the models."""
+        if self._checkpoints.under_way:
+            self._advance_checkpoint(math.inf)
+        self._review()
         self.checkpoint()
-        if self._publisher:
-            with self._publisher.pace.running():
-                self._publisher.publish()
-            self._producer.flush(FLUSH_TIMEOUT)
-            self._context.tally.published_at = time.time()
+        self._publisher.begin()
+        self._publisher.advance(math.inf)
 
-    def has_reached(self, ends: Mapping[int, int]) -> bool:
-        """The publisher also waits for the other workers, so that its last models are whole."""
-        own = all(p.position >= ends.get(number, 0) for number, p in self.partitions.items())
-        return own and (self._publisher is None or self._publisher.has_seen(ends))
-
-    def realign(self) -> None:
-        """Read on from each partition's position, or from the nearest that the topic still has."""
-        for partition in self.partitions.values():
-            self._context.survey.align(partition, self._context.tally.totals)
-        self._unscored.clear()
-        self._resume()
+    def status(self, watched: Iterable[str]) -> dict[str, Any]:
+        """The fields of a snapshot that it knows."""
+        now, partitions = time.time(), self.partitions.values()
+        turns = math.ceil(VIEWS_RENEWED / max(len(partitions), 1))
+        views = {
+            each.number: PartitionView(
+                position=each.position or 0,
+                lag=self.source.lag(each),
+                cells=each.views.latest(turns, watched),
+                frozen=each.control.freezes.at(now),
+                muted=each.control.freezes.muted(now),
+            )
+            for each in partitions
+        }
+        # The incident of a key that sends nothing cannot end, and must not page for ever.
+        incidents = [
+            record
+            for each in partitions
+            for key, record in each.incidents.items()
+            if not each.silence.presence(key).away
+        ]
+        silences = [record for each in partitions for record in each.silences.values()]
+        return {
+            "partitions": views,
+            "inputs": self.source.input_lags(),
+            "incidents": (*incidents, *silences),
+            "silent": frozenset(record.key or "" for record in silences),
+            "checkpoint_interval": self._checkpoints.schedule.interval,
+            "published_at": self._context.counters.published_at if self._publisher.active else None,
+        }
 
     def close(self) -> None:
         for partition in self.partitions.values():
-            partition.cells.monitors.clear()  # a failure's traceback may keep the rest alive
+            partition.monitors.clear()  # a failure's traceback may keep the rest alive
+        self._store.abort()
         self._consumer.pause()
         self._opened.close()
 
-    def _resume(self) -> None:
-        self._consumer.seek({number: p.position for number, p in self.partitions.items()})
+    def _open_source(self, first: Stored) -> Source:
+        context, store, outputs = self._context, self._store, self._outputs
+        common = context, self.partitions, self._consumer, self._commands
+        if not context.gathered:
+            return DirectSource(*common, outputs)
+        try:
+            if not (isinstance(store, TopicStore) and context.metadata.rows):
+                return LocalSource(context, self.partitions, outputs, first)
+            writer = RowsWriter(context, outputs, store, first) if 0 in self.partitions else None
+        except StateError as error:
+            raise refusal(store, error) from error
+        return RowsSource(*common, context.metadata.rows, writer)
 
-    def _entries(self, partitions: list[Partition]) -> Iterator[Entry]:
-        for partition in partitions:
-            if self._publisher:
-                self._publisher.changed |= partition.cells.unsaved
-            for key, value in partition.save():
-                yield partition.number, key, value
-                self.pace.wrote(value)
-                self._context.pulse()
+    def _review(self) -> bool:
+        """Returns whether a command wants a checkpoint."""
+        for partition in self.partitions.values():
+            self._outputs.incidents.review(partition, self.source.is_caught_up(partition))
+        self._publisher.follow()
+        return self._commands.poll()
 
-    def _forget_evicted(self, partition: Partition) -> None:
-        self._context.tally.totals.evictions += len(partition.cells.evicted)
-        while partition.cells.evicted:
-            key = partition.cells.evicted.pop()
-            if not any(key in other.cells.monitors for other in self.partitions.values()):
-                self._context.history.forget(key)
+    def _begin_checkpoint(self) -> None:
+        self._outputs.incidents.unsaved = False
+        self._checkpoints.begin()
 
-
-def restore(context: Context, store: Store, numbers: list[int]) -> dict[int, Partition]:
-    """The partitions as of their last checkpoint. One without any starts at the earliest offset."""
-    survey, started = context.survey, time.monotonic()
-    survey.refresh(prepare=True)
-    if not survey.marks.keys() >= set(numbers):
-        raise Unavailable(f"the partitions of {context.config.kafka.topic} are changing")
-    if context.config.state.file and len(numbers) < len(survey.marks):
-        log.error("another worker shares this name, but state.file allows only one: stop the other")
-    partitions = {
-        n: Partition(
-            n, survey.marks[n].low, survey.topic_id, context.blueprint, context.config.keys
-        )
-        for n in numbers
-    }
-    stored: dict[int, Stored] = defaultdict(Stored)
-    try:
-        for number, key, value in store.read(numbers):
-            if (cell := stored[number].apply(key, value)) is not None:
-                partitions[number].former_keys.add(cell)
-            context.pulse()
-        for number, partition in partitions.items():
-            partition.restore(stored[number], context.pulse)
-    except StateError as error:
-        raise StateError(
-            f"cannot restore from {store.place}: {error}. Nothing was changed. "
-            f"Mend the cause, {START_AFRESH}"
-        ) from error
-    cells = sum(len(partition.cells.monitors) for partition in partitions.values())
-    elapsed = time.monotonic() - started
-    log.info("took partitions %s and restored %d models in %.1f s", numbers, cells, elapsed)
-    survey.refresh()  # a restore takes time, in which the last owner may have read further
-    return partitions
+    def _advance_checkpoint(self, duration: float) -> bool:
+        """Returns whether it is done."""
+        self._checkpoints.advance(duration)
+        if self._checkpoints.under_way:
+            return False
+        self._publisher.changed |= self._checkpoints.keys
+        self._commands.answer()
+        return True

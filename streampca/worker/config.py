@@ -11,7 +11,9 @@ import msgspec
 from msgspec import Meta
 
 from streampca.errors import ConfigError
+from streampca.records import MAX_TOPICS
 from streampca.summaries.span import Span
+from streampca.worker.inputs.start import moment
 from streampca.worker.tables import override, refuse_unknown
 from streampca_connectors.formats import EventSettings
 from streampca_connectors.kafka import KafkaSettings
@@ -20,6 +22,8 @@ Role = Literal[
     "scores", "incidents", "models", "drift", "rejects", "state", "rows", "control", "answers"
 ]
 Length = int | float | str  # a number of events, a duration such as "6h", "auto", or inf
+
+START_AFRESH = "or change `name` (and state.file, if set) to start afresh"
 
 # What Kafka allows in a topic's name, with room left for the longest suffix.
 _TOPIC_PREFIX = re.compile(r"[A-Za-z0-9._-]{1,200}")
@@ -50,6 +54,7 @@ class ModelSettings(Table, frozen=True):
 class KeySettings(Table, frozen=True):
     limit: Annotated[int, Meta(ge=1)] = 10_000  # for each input partition
     idle: str = "7d"  # silence after which a trained key may make room for a new one
+    silence: str = "15m"  # the shortest that opens a "silent" incident
 
 
 class OutputSettings(Table, frozen=True):
@@ -90,7 +95,7 @@ class Config(Table, frozen=True):
     def secrets(self) -> list[str]:
         """The passwords and tokens for the log to mask."""
         registry = self.events.registry
-        found = [*self.kafka.secrets(), *([registry.password, registry.token] if registry else [])]
+        found = [*self.kafka.secrets(), *(registry.secrets() if registry else [])]
         return sorted({secret for secret in found if secret})
 
 
@@ -116,8 +121,15 @@ def parse_config(document: Mapping[str, Any]) -> Config:
         raise ConfigError(f"{place.rstrip('`') or 'config'}: {fault}") from None
     if not _TOPIC_PREFIX.fullmatch(config.name):
         raise ConfigError("name may hold only letters, digits, '.', '_' and '-', up to 200 of them")
-    if config.kafka.topic in map(config.topic, get_args(Role)):
+    topics = config.kafka.topics
+    if not set(topics).isdisjoint(map(config.topic, get_args(Role))):
         raise ConfigError("kafka.topic is one of this worker's own topics: choose another name")
+    if len(topics) > MAX_TOPICS:
+        raise ConfigError(f"kafka.topic may list up to {MAX_TOPICS} topics")
+    if len(topics) > 1 and config.events.gather is False:
+        raise ConfigError("events.gather cannot be false with several topics in kafka.topic")
+    moment(config.kafka.start, "kafka.start")
+    seconds(config.keys.silence, "keys.silence")
     seconds(config.keys.idle, "keys.idle")
     seconds(config.output.models_interval, "output.models_interval")
     seconds(config.state.interval, "state.interval")

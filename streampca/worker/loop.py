@@ -4,119 +4,135 @@ import gc
 import logging
 import time
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
+from streampca.errors import StateError
+from streampca.state.checkpoint import Plan
 from streampca.views.history import History
 from streampca.worker.assignment import Assignment
-from streampca.worker.blueprint import Blueprint
+from streampca.worker.checkpoints.restore import refusal
 from streampca.worker.checkpoints.stores import Store, open_store
 from streampca.worker.config import Config
-from streampca.worker.context import Context
-from streampca.worker.inputs.survey import Survey, Waiting
+from streampca.worker.context import Context, monitor_factory
+from streampca.worker.inputs.decoding import RecordDecoder
+from streampca.worker.inputs.metadata import Metadata
+from streampca.worker.inputs.topic import Waiting
+from streampca.worker.plan import Planner
 from streampca.worker.runtime import tuned
+from streampca.worker.status.reporter import Reporter
 from streampca.worker.status.snapshot import Phase, Snapshot
-from streampca.worker.status.tally import Tally
 from streampca_connectors.errors import Unavailable
-from streampca_connectors.formats import Decoder
 from streampca_connectors.kafka import Cluster, Consumer, Group
-from streampca_connectors.kafka.types import POLL_RECORDS
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1  # a poll returns as soon as a record arrives, so this only paces an idle loop
 RETRY_SECONDS = 0.5
-SNAPSHOT_SECONDS = 0.5
-KEYED_POLL_RECORDS = 20_000  # each key in a batch has a fixed cost, which a larger batch spreads
-POLL_VALUES = 2_000_000  # bounds a batch of wide events to 16 MB of float64
 
 
 class Worker:
     """Call `run` on one thread. `stop`, `snapshot` and `history` are safe from any other."""
 
     def __init__(self, config: Config, cluster: Cluster) -> None:
-        decoder = Decoder(config.events)
-        features, keyed = decoder.features, config.events.key is not None
-        self.history = History()
-        self.snapshot = Snapshot(
-            name=config.name,
-            client=cluster.client,
-            features=features,
-            keyed=keyed,
-            key_limit=config.keys.limit,
-            metric_keys=config.http.metric_keys,
-            alarm_rate=config.model.alarm_rate,
-        )
-        self._survey = Survey(cluster, config, features)
-        self._tally = Tally(features)
-        self._context = Context(
-            *(config, cluster, decoder, Blueprint(config, features)),
-            *(self._survey, self._tally, self.history, self._pulse),
-        )
-        records = KEYED_POLL_RECORDS if keyed else POLL_RECORDS
-        self._poll_limit = min(records, POLL_VALUES // len(features))
+        self._config = config
+        self._cluster = cluster
+        self._decoder = RecordDecoder(config.events)
+        self._factory = monitor_factory(config, self._decoder.features)
+        self._metadata = Metadata(cluster, config, self._factory.features)
+        self._reporter = Reporter(config, cluster.client, self._factory.features)
+        self._context: Context | None = None  # once the plan is settled
+        self._consumer: Consumer | None = None
         self._assignment: Assignment | None = None
         self._known_keys: set[str] = set()  # of the last assignment
         self._stopping = False
-        self._show("starting")
+        self.history = History()
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._reporter.snapshot
 
     def run(self, until_end: bool = False) -> None:
         """Work until `stop`, or with `until_end` until what is in the topic now has been read."""
-        config, cluster = self._context.config, self._context.cluster
         with tuned(), ExitStack() as opened:
             opened.callback(self._show, "stopped")
-            store = opened.enter_context(closing(open_store(config, cluster)))
-            if not self._connect(patient=not until_end):
+            store = opened.enter_context(closing(open_store(self._config, self._cluster)))
+            if not (context := self._start(store, until_end)):
                 return
-            marks = self._survey.marks
-            ends = {number: mark.high for number, mark in marks.items()} if until_end else None
-            group = Group(config.name, self._hand_over)
-            consumer = opened.enter_context(closing(cluster.consumer(config.kafka.topic, group)))
+            topic = context.scored_topic or self._config.kafka.topics[0]
+            consumer = self._cluster.consumer(topic, Group(self._config.name, self._hand_over))
+            self._context, self._consumer = context, opened.enter_context(closing(consumer))
             opened.callback(self._release)
-            self._loop(consumer, store, ends)
+            self._loop(context, consumer, store)
 
     def stop(self) -> None:
         """Ask `run` to checkpoint, publish and return. A signal handler may call this."""
         self._stopping = True
 
-    def _loop(self, consumer: Consumer, store: Store, ends: dict[int, int] | None) -> None:
+    def _loop(self, context: Context, consumer: Consumer, store: Store) -> None:
         while not self._stopping:
             try:
-                if self._survey.due:
-                    self._survey.refresh()
+                if self._metadata.due:
+                    self._metadata.refresh()
+                polled = consumer.poll(*self._poll_limits())
+                if not self._assignment and consumer.assignment is not None:
+                    self._take_over(context, consumer, store)
                 if self._assignment:
+                    self._assignment.score(polled)
+                    if self._assignment.finished:
+                        return self._assignment.finish()
                     self._assignment.keep_up()
-                self._poll(consumer, store)
-                if self._assignment and ends is not None and self._assignment.has_reached(ends):
-                    return self._assignment.publish()
                 self._show("running" if self._assignment else "joining")
             except Unavailable as error:
                 self._recover(error)
         return self._finish()
 
-    def _poll(self, consumer: Consumer, store: Store) -> None:
-        polled = consumer.poll(POLL_SECONDS, self._poll_limit)
-        if not self._assignment and consumer.assignment is not None:
-            self._take_over(consumer, store)
-        if self._assignment:
-            self._assignment.score(polled)
+    def _poll_limits(self) -> tuple[float, int]:
+        """How long to wait, and for how many records."""
+        if not self._assignment:
+            return POLL_SECONDS, 1
+        return 0.0 if self._assignment.busy else POLL_SECONDS, self._assignment.source.poll_limit
 
-    def _connect(self, patient: bool) -> bool:
-        """Wait for the brokers and the input topic. False if stopped first."""
+    def _start(self, store: Store, until_end: bool) -> Context | None:
+        """Wait for the brokers, the input and a plan. None if there will be nothing to do."""
+        planner = Planner(self._config, self._cluster, store, self._metadata)
         while not self._stopping:
             try:
-                self._survey.refresh()
-                return True
-            except Waiting as error:
-                if not patient:
+                self._metadata.refresh()
+                if plan := planner.settle():
+                    return self._follow(plan, until_end)
+                if until_end:
+                    break
+                self._show("deciding")
+                time.sleep(RETRY_SECONDS)
+            except StateError as error:
+                raise refusal(store, error) from error
+            except Unavailable as error:
+                if until_end:
                     raise
                 self._recover(error)
-        return False
+        return None
 
-    def _take_over(self, consumer: Consumer, store: Store) -> None:
+    def _follow(self, plan: Plan, until_end: bool) -> Context:
+        if plan.gather and not self._config.state.file:
+            self._metadata.add_rows(plan.partitions)
+        return Context(
+            config=self._config,
+            cluster=self._cluster,
+            decoder=self._decoder,
+            factory=self._factory,
+            metadata=self._metadata,
+            plan=plan,
+            counters=self._reporter.counters,
+            history=self.history,
+            pulse=self._pulse,
+            committing=self._reporter.committing,
+            ends=self._metadata.ends() if until_end else None,
+        )
+
+    def _take_over(self, context: Context, consumer: Consumer, store: Store) -> None:
         self._show("restoring")
         if self._known_keys:
             gc.collect()  # a failure's traceback may still hold the last assignment's cells
-        self._assignment = Assignment(self._context, consumer, store)
+        self._assignment = Assignment(context, consumer, store)
         for key in self._known_keys - self._keys():
             self.history.forget(key)
 
@@ -126,7 +142,7 @@ class Worker:
             if self._assignment:
                 self._assignment.checkpoint()
         except Unavailable as error:
-            self._tally.totals.recoveries += 1
+            self._reporter.counters.totals.recoveries += 1
             log.warning("the partitions move on from an earlier checkpoint: %s", error)
         finally:
             self._release()
@@ -134,7 +150,7 @@ class Worker:
     def _recover(self, error: Unavailable) -> None:
         if self._assignment and not isinstance(error, Waiting):
             log.warning("going back to the last checkpoint: %s", error)
-            self._tally.totals.recoveries += 1
+            self._reporter.counters.totals.recoveries += 1
             self._release()
         elif not self._stopping:
             log.warning("waiting: %s", error)
@@ -144,8 +160,8 @@ class Worker:
     def _finish(self) -> None:
         try:
             if self._assignment:
-                self._survey.refresh()  # fails far sooner than a flush would
-                self._assignment.publish()
+                self._metadata.refresh()  # fails far sooner than a flush would
+                self._assignment.finish()
         except Unavailable as error:
             log.warning("stopping without a last checkpoint, so some scores will repeat: %s", error)
 
@@ -157,34 +173,19 @@ class Worker:
 
     def _keys(self) -> set[str]:
         partitions = self._assignment.partitions.values() if self._assignment else ()
-        return {key for partition in partitions for key in partition.cells.monitors}
+        return {key for partition in partitions for key in partition.monitors}
 
     def _pulse(self) -> None:
-        if self._stopping and self.snapshot.phase == "restoring":
-            raise Waiting("stopping")
-        self._show(self.snapshot.phase, self.snapshot.problem)
+        if self._consumer and not self._assignment:  # it is restoring
+            if self._stopping:
+                raise Waiting("stopping")
+            self._consumer.keep_alive()
+        self._reporter.pulse()
 
     def _show(self, phase: Phase, problem: str | None = None) -> None:
-        old, now = self.snapshot, time.monotonic()
-        if phase == old.phase != "starting" and now - old.taken < SNAPSHOT_SECONDS:
+        if not self._reporter.is_due(phase):
             return
-        if phase == "running" and old.phase == "waiting":
-            log.info("running again")
-        tally, assignment = self._tally, self._assignment
-        ends = {number: mark.high for number, mark in self._survey.marks.items()}
-        owned = assignment.partitions if assignment else {}
-        self.snapshot = replace(
-            old,
-            phase=phase,
-            problem=problem,
-            partitions={n: partition.view(ends.get(n, 0)) for n, partition in owned.items()},
-            totals=replace(tally.totals),
-            absent_features=tally.absent,
-            last_event_at=tally.last_event_at,
-            event_age=tally.event_age,
-            checkpointed_at=tally.checkpointed_at,
-            checkpoint_seconds=tally.checkpoint_seconds,
-            checkpoint_interval=assignment.pace.interval if assignment else old.checkpoint_interval,
-            published_at=tally.published_at if 0 in owned else None,
-            taken=now,
-        )
+        fields = self._assignment.status(tuple(self.snapshot.watched)) if self._assignment else {}
+        if context := self._context:
+            fields |= {"gathered": context.gathered, "partition_count": context.partition_count}
+        self._reporter.show(phase, problem, **fields)

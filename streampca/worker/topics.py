@@ -42,8 +42,8 @@ class Plan(NamedTuple):
         return settings
 
 
-def plans(config: Config, features: Sequence[str], partitions: int) -> list[Plan]:
-    """The worker's own topics, for an input topic with this many partitions."""
+def plans(config: Config, features: Sequence[str], partitions: int, rows: int = 0) -> list[Plan]:
+    """The worker's own topics, for this many partitions of input and of gathered rows."""
 
     def plan(role: Role, partitions: int = 1, record_bytes: int = 0) -> Plan:
         return Plan(role, config.topic(role), partitions, record_bytes)
@@ -59,6 +59,8 @@ def plans(config: Config, features: Sequence[str], partitions: int) -> list[Plan
     ]
     if config.state.file is None:
         needed.append(plan("state", partitions, CHUNK_BYTES + OVERHEAD_BYTES))
+    if rows:
+        needed.append(plan("rows", rows, CHUNK_BYTES + OVERHEAD_BYTES))
     return needed
 
 
@@ -90,7 +92,7 @@ def fault(config: Config, plan: Plan, topic: Topic | None) -> str | None:
         return f"topic {plan.name} would lose state as it ages: set its cleanup.policy to compact"
     if _is_short(plan, topic) and not config.kafka.create_topics:
         return (
-            f"topic {plan.name} has {topic.partitions} partitions and {config.kafka.topic} has "
+            f"topic {plan.name} has {topic.partitions} partitions and must have "
             f"{plan.partitions}: add the rest to {plan.name}"
         )
     if topic.max_record_bytes is not None and topic.max_record_bytes < plan.record_bytes:
@@ -103,11 +105,11 @@ def fault(config: Config, plan: Plan, topic: Topic | None) -> str | None:
 
 
 def prepare(
-    cluster: Cluster, config: Config, features: Sequence[str], partitions: int
+    cluster: Cluster, config: Config, features: Sequence[str], partitions: int, rows: int = 0
 ) -> dict[Role, int]:
     """Create what is missing and refuse what is unfit. Returns each topic's partition count."""
     counts = {}
-    for plan in plans(config, features, partitions):
+    for plan in plans(config, features, partitions, rows):
         topic = cluster.describe(plan.name)
         if problem := fault(config, plan, topic):
             raise ConfigError(problem)
@@ -126,5 +128,5 @@ def prepare(
 
 
 def _is_short(plan: Plan, topic: Topic) -> bool:
-    """Only state must be partitioned like the input. Other topics work with any count."""
-    return plan.role == "state" and topic.partitions < plan.partitions
+    """Only state and rows need all their partitions. Other topics work with any count."""
+    return plan.role in ("state", "rows") and topic.partitions < plan.partitions

@@ -12,10 +12,9 @@ from typer.testing import CliRunner
 from streampca.cli import app
 from streampca.errors import ConfigError
 from streampca.worker.config import load_config
-from streampca.worker.inputs.events import decode
+from streampca.worker.inputs.decoding import RecordDecoder
 from streampca.worker.loop import Worker
 from streampca_connectors.errors import ConnectorError
-from streampca_connectors.formats import Decoder
 from streampca_connectors.kafka import connect
 from tests.support.broker import HOST, free_port
 
@@ -58,9 +57,9 @@ def received(scene, path):
     """The topic's events as a worker would decode them, for each partition's poll."""
     events = load_config(path).events
     sample = scene.cluster.sample(scene.topic, 1000)
-    decoded = [(records.partition, decode(records, Decoder(events), events)) for records in sample]
+    decoded = [(records.partition, RecordDecoder(events).decode(records)) for records in sample]
     assert not [reject for _, each in decoded for reject in each.rejects]
-    return [(partition, each.events) for partition, each in decoded]
+    return decoded
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """A failure at each step of a checkpoint, numbered as in docs/guarantees.md."""
 
+import math
 import time
+from contextlib import closing
 
 import pytest
 
-from streampca.worker import assignment, partition
-from streampca.worker.checkpoints.stores import TopicStore
+from streampca.worker.checkpoints.checkpointer import Checkpointer
+from streampca.worker.checkpoints.stores import TopicStore, entries
+from streampca.worker.checkpoints.writer import PartitionWriter
+from streampca.worker.outputs.models import Publisher
 from streampca_connectors.kafka import CommitFailed, DeliveryFailed, Producer
 from tests.support.rig import correlated, model_error, wait_for
 
@@ -49,12 +53,11 @@ def test_step_1_a_failed_delivery_is_never_followed_by_a_checkpoint(halfway, mon
 
 
 def test_step_2_cells_written_before_a_failure_are_never_read(halfway, monkeypatch):
-    def stop_before_the_head(save, self):
-        yield next(save(self))
+    def stop_before_the_head(*_):
         time.sleep(0.2)  # so that the cell reaches the log
         raise DeliveryFailed("lost on the way")
 
-    fail_once(monkeypatch, partition.Partition, "save", stop_before_the_head)
+    fail_once(monkeypatch, PartitionWriter, "finish", stop_before_the_head)
     assert_recovers(halfway, repeats=300)
 
 
@@ -62,17 +65,20 @@ def test_step_3_the_brokers_refuse_a_worker_whose_partitions_have_moved_on(halfw
     """It sleeps through a whole takeover, and then tries to commit its older state."""
     halfway.tables["kafka"]["session_timeout"] = 2
 
-    def sleep_through_a_takeover(commit, store, entries, consumer, positions):
+    def sleep_through_a_takeover(begin, checkpointer):
+        consumer = checkpointer._consumer
         membership = consumer.membership
         consumer.close()  # as the end of its session would
         consumer.membership = membership
         halfway.send(ROWS)
         halfway.run()
+        checkpointer._partitions[0].mark_changed("")
+        begin(checkpointer)
         with pytest.raises(CommitFailed):
-            commit(store, entries, consumer, positions)
+            checkpointer.advance(math.inf)
         raise KeyboardInterrupt
 
-    fail_once(monkeypatch, TopicStore, "commit", sleep_through_a_takeover)
+    fail_once(monkeypatch, Checkpointer, "begin", sleep_through_a_takeover)
     with pytest.raises(KeyboardInterrupt):
         halfway.run()
     assert halfway.run().snapshot.totals.events == 0
@@ -92,7 +98,7 @@ def test_a_crash_between_checkpoint_and_publishing_is_made_up_for(halfway, monke
     def crash(*_):
         raise KeyboardInterrupt
 
-    fail_once(monkeypatch, assignment.Publisher, "publish", crash)
+    fail_once(monkeypatch, Publisher, "begin", crash)
     with pytest.raises(KeyboardInterrupt):
         halfway.run()
     assert halfway.model()["n_samples"] == 300
@@ -105,11 +111,14 @@ def test_only_changed_cells_are_written(memory):
     memory.create(events={"key": "host"}).send(ROWS, keys=list("abcdef") * 100)
     memory.run()
     written = memory.cluster.watermarks(state)[0].high
-    assert written == 1 + 6 + 1  # a head at the start, and then the cells and a head
+    assert {key for key, _ in memory.records("state")} >= {b"cell/0/a", b"cell/0/f"}
     memory.run()
     memory.send(ROWS, keys="c")
     memory.run()
-    assert memory.cluster.watermarks(state)[0].high == written + 1 + 1
+    with closing(memory.cluster.consumer(state)) as reader:
+        reader.seek({0: written})
+        keys = {key for _, key, _ in entries(reader.drain())}
+    assert keys - {b"slow/0/c"} == {b"shared/0/", b"cell/0/c", b"head"}
 
 
 def test_input_stops_while_the_output_is_stalled(memory, monkeypatch):

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from streampca.worker.control.protocol import Freezes
+from streampca.state.control import Freezes
 from tests.support.rig import correlated, wait_for
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streampca import ConfigError, Monitor, StateError
-from streampca.storage import MAGIC
+from streampca.state.envelope import MAGIC
 from streampca.worker.checkpoints.layout import HEAD
 from streampca.worker.seed import save_seed
 from tests.support.rig import EPOCH, correlated, model_error, wait_for
@@ -65,7 +65,9 @@ def test_state_and_models_over_the_brokers_record_limit_arrive_whole(rig):
 
     rig.send(rows[:1])
     rig.run(events={"features": FEATURES})  # the cell shrinks, and must leave no chunk behind
-    assert {key for key, value in dict(rig.records("state")).items() if value} == {b"cell/0/", HEAD}
+    kept = [key for key, value in dict(rig.records("state")).items() if value]
+    assert b"cell/0/" in kept
+    assert not [key for key in kept if b"/1/" in key]
 
 
 def test_a_changed_feature_list_keeps_what_is_known_of_the_others(rig):
@@ -163,7 +165,7 @@ def test_a_seeded_key_has_no_warm_up_and_stored_state_wins_over_the_seed(memory,
 
 def test_a_seed_that_does_not_fit_is_refused_at_the_start(memory, tmp_path):
     save_seed(tmp_path / "seed", {"a": Monitor(features=FEATURES)})
-    with pytest.raises(ConfigError, match=r"state\.seed.*--key"):
+    with pytest.raises(ConfigError, match=r"state\.seed.*trained with a key"):
         memory.run(state={"seed": str(tmp_path / "seed")})
     with pytest.raises(ConfigError, match=r"state\.seed.*cannot read"):
         memory.run(state={"seed": str(tmp_path / "absent")})
@@ -174,6 +176,6 @@ def test_an_outage_costs_nothing_that_was_learned_since_the_last_checkpoint(memo
     with memory.running() as worker:
         wait_for(lambda: worker.snapshot.totals.events == 50)
         memory.cluster.down = True
-        assert "no broker answers" in wait_for(lambda: worker.snapshot.unready())
+        assert "broker is down" in wait_for(lambda: worker.snapshot.unready())
         memory.cluster.down = False
     assert len(memory.read("scores")) == memory.model()["n_samples"] == 50

@@ -9,12 +9,12 @@ import numpy as np
 
 from streampca.errors import ConfigError, StateError
 from streampca.worker import topics
-from streampca.worker.blueprint import Blueprint
-from streampca.worker.checkpoints.stores import latest_heads
+from streampca.worker.checkpoints.reading import latest_heads
+from streampca.worker.checkpoints.shape import check_shape
 from streampca.worker.config import Config
-from streampca.worker.inputs.events import decode
+from streampca.worker.context import monitor_factory
+from streampca.worker.inputs.decoding import RecordDecoder
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
-from streampca_connectors.formats import Decoder
 from streampca_connectors.kafka import Cluster, connect
 
 Level = Literal["ok", "note", "FAULT"]
@@ -38,8 +38,8 @@ SEE_INIT = "`streampca init` lists the fields of a topic"
 
 def findings(config: Config) -> Findings:
     """A config that no cluster could honour raises, as it would in `run`."""
-    decoder = Decoder(config.events)
-    blueprint = Blueprint(config, decoder.features)
+    decoder = RecordDecoder(config.events)
+    features = monitor_factory(config, decoder.features).features
     topics.model_bytes(config, decoder.features)
     yield "ok", f"config: {len(decoder.features)} features"
     kafka = config.kafka
@@ -62,7 +62,7 @@ def findings(config: Config) -> Findings:
             yield from _guarded(_own_topic(cluster, config, plan))
         if config.state.file is None:
             yield from _guarded(_transactions(cluster, config), ", or set state.file")
-        yield from _guarded(_state(cluster, config, blueprint))
+        yield from _guarded(_state(cluster, config, features))
         yield from _guarded(_events(cluster, config, decoder))
 
 
@@ -91,25 +91,25 @@ def _transactions(cluster: Cluster, config: Config) -> Findings:
     yield "ok", "transactions"
 
 
-def _state(cluster: Cluster, config: Config, blueprint: Blueprint) -> Findings:
+def _state(cluster: Cluster, config: Config, features: tuple[str, ...]) -> Findings:
     try:
         heads = latest_heads(config, cluster)
     except OSError as error:
         yield "note", f"the stored state was not compared with the config: {error}"
         return
-    for warning in filter(None, dict.fromkeys(map(blueprint.check, heads))):
+    for warning in filter(None, dict.fromkeys(check_shape(config, features, h) for h in heads)):
         yield "note", warning
     if heads:
         yield "ok", "the stored state fits the config"
 
 
-def _events(cluster: Cluster, config: Config, decoder: Decoder) -> Findings:
+def _events(cluster: Cluster, config: Config, decoder: RecordDecoder) -> Findings:
     sample = cluster.sample(config.kafka.topic, SAMPLE_RECORDS)
     if not (total := sum(map(len, sample))):
         yield "note", f"topic {config.kafka.topic} is empty, so no event was checked"
         return
-    decoded = [decode(records, decoder, config.events) for records in sample]
-    values = np.concatenate([each.events.values for each in decoded])
+    decoded = [decoder.decode(records) for records in sample]
+    values = np.concatenate([each.values for each in decoded])
     rejects = [reject for each in decoded for reject in each.rejects]
     examples = {reject.reason: reject.detail for reject in rejects}
     level: Level = "FAULT" if len(rejects) > FAULTY_SHARE * (len(rejects) + len(values)) else "note"
@@ -120,7 +120,7 @@ def _events(cluster: Cluster, config: Config, decoder: Decoder) -> Findings:
         if not rejects:
             yield "FAULT", f"all {total} records are tombstones or left out: check events.where"
         return
-    keys = {key for each in decoded for key in each.events.keys or ()}
+    keys = {key for each in decoded for key in each.keys or ()}
     yield (
         "ok",
         f"events: {len(values)} of the newest {total} records" + f", {len(keys)} keys" * bool(keys),

@@ -1,108 +1,148 @@
 """How a partition's state is laid out as keyed records, in a compacted topic or in a file.
 
-A checkpoint writes the cells that changed, in chunks under `cell/<chunk>/<key>`, and then `head`.
+A checkpoint writes the values that changed, in chunks under `<kind>/<chunk>/<key>`, and then
+`head`. The plan and the gatherer's state share partition 0, and need no head.
 """
 
-from collections.abc import Iterator
-
-import msgspec
+from collections.abc import Iterator, KeysView
+from typing import Literal, cast, get_args
 
 from streampca.errors import StateError
-from streampca.storage import pack, unpack
-from streampca.worker.config import ModelSettings
+from streampca.monitor import Monitor
+from streampca.records import IncidentRecord, decode_incident
+from streampca.state import reading, unpack
+from streampca.state.checkpoint import Cell, Gathering, Head, Shared, upgrade_cell, upgrade_head
+from streampca.state.envelope import FORMAT, format_of
 
-Record = tuple[bytes, bytes | None]  # a value of None deletes the key
+type Record = tuple[bytes, bytes | None]  # a value of None deletes the key
+Kind = Literal["cell", "slow", "shared", "gather"]
 
 HEAD = b"head"
+PLAN = b"plan/"  # and a random suffix, so that compaction keeps the first of several
 CHUNK_BYTES = 512 << 10  # half of what a broker takes by default
 
-
-class Shape(msgspec.Struct, frozen=True):
-    """The parts of the config that stored monitors depend on."""
-
-    topic: str
-    key: str | None
-    features: tuple[str, ...]
-    model: ModelSettings
+_KINDS = frozenset(get_args(Kind))
 
 
-class Head(msgspec.Struct, frozen=True):
-    """Where a partition's cells stand in the input."""
+class Chunks:
+    """Cuts values into records, and remembers how many each took, so that none is left behind."""
 
-    shape: Shape
-    topic_id: str | None
-    position: int  # the next offset to read
-    next_command: int  # the same, in the control topic
-    freezes: list[tuple[str | None, float, float]]
-    cells: int  # how many there are, so that a lost one is noticed
+    def __init__(self, counts: dict[tuple[Kind, str], int]) -> None:
+        self.counts = counts
 
-
-class SavedCell(msgspec.Struct, frozen=True):
-    monitor: bytes
-    last_offset: int
-    last_seen: float
-
-
-def head_record(head: Head) -> Record:
-    return HEAD, pack("checkpoint", head)
-
-
-def read_head(value: bytes) -> Head:
-    return unpack("checkpoint", value, Head)
-
-
-def cell_chunks(cell: SavedCell) -> list[bytes]:
-    data = pack("cell", cell)
-    return [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
-
-
-def cell_records(key: str, chunks: list[bytes], stored: int) -> Iterator[Record]:
-    """Records that replace the `stored` chunks of a key with these."""
-    for index in range(max(len(chunks), stored)):
-        yield f"cell/{index}/{key}".encode(), chunks[index] if index < len(chunks) else None
+    def replace(self, kind: Kind, key: str, value: bytes | None) -> Iterator[Record]:
+        """The records that replace a stored value with this one, or delete it."""
+        data = value or b""
+        chunks = [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
+        stored = self.counts.pop((kind, key), 0)
+        if chunks:
+            self.counts[kind, key] = len(chunks)
+        for index in range(max(len(chunks), stored)):
+            yield f"{kind}/{index}/{key}".encode(), chunks[index] if index < len(chunks) else None
 
 
 class Stored:
-    """A partition's state as read back, one record at a time."""
+    """A partition's last whole checkpoint, as read back one record at a time."""
 
     def __init__(self) -> None:
         self.head: Head | None = None
-        self.chunks: dict[str, dict[int, bytes]] = {}
-        self._midway = False  # through a checkpoint: some cells are newer than the head
+        self.format = FORMAT
+        self._values: dict[Kind, dict[str, dict[int, bytes]]] = {kind: {} for kind in _KINDS}
+        self._unfinished: dict[tuple[Kind, str, int], bytes | None] = {}  # until their head comes
 
-    def apply(self, name: bytes | None, value: bytes | None) -> str | None:
-        """Take in one record. Returns the key whose cell it belongs to, if any."""
-        self._midway = name != HEAD
+    def apply(self, name: bytes | None, value: bytes | None) -> set[str]:
+        """Take in one record. Returns the keys that it changes, which only a head does."""
         if name == HEAD:
             self.head = None if value is None else read_head(value)
-            return None
-        key, index = _parse(name)
-        chunks = self.chunks.setdefault(key, {})
-        if value is None:
-            chunks.pop(index, None)
-        else:
-            chunks[index] = value
-        if not chunks:
-            del self.chunks[key]
-        return key
-
-    def cell(self, key: str) -> SavedCell:
-        return unpack("cell", b"".join(c for _, c in sorted(self.chunks[key].items())), SavedCell)
+            self.format = FORMAT if value is None else format_of(value)
+            records, self._unfinished = self._unfinished, {}
+            for place, chunk in records.items():
+                self._put(*place, chunk)
+            return {key for kind, key, _ in records if kind == "cell"}
+        if not (name or b"").startswith(PLAN):
+            place = _parse(name)
+            if place[0] == "gather":
+                self._put(*place, value)
+            else:
+                self._unfinished[place] = value
+        return set()
 
     def verify(self) -> None:
         """Raise unless what was read ends with a whole checkpoint."""
-        if self._midway:
+        if self._unfinished:
             raise StateError("it ends with cells that belong to no checkpoint")
         expected = self.head.cells if self.head else 0
-        if len(self.chunks) != expected:
-            raise StateError(f"it holds {len(self.chunks)} of the {expected} cells that were saved")
+        if len(self.keys) != expected:
+            raise StateError(f"it holds {len(self.keys)} of the {expected} cells that were saved")
+
+    @property
+    def keys(self) -> KeysView[str]:
+        return self._values["cell"].keys()
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        values = (chunks for kind in self._values.values() for chunks in kind.values())
+        return sum(len(chunk) for chunks in values for chunk in chunks.values())
+
+    def chunks(self, *kinds: Kind) -> Chunks:
+        return Chunks({(k, key): len(v) for k in kinds for key, v in self._values[k].items()})
+
+    def shared(self) -> Shared | None:
+        data = self._value("shared", "")
+        return unpack("shared", data, Shared) if data else None
+
+    def gathering(self) -> Gathering | None:
+        data = self._value("gather", "")
+        return unpack("gathering", data, Gathering) if data else None
+
+    def cell(self, key: str) -> Cell:
+        return unpack("cell", self._value("cell", key), Cell, upgrade_cell)
+
+    def monitor(self, key: str, cell: Cell | None = None) -> Monitor:
+        """The key's monitor as it was stored. Pass its cell, if that has been read already."""
+        cell = cell or self.cell(key)
+        return Monitor.from_bytes(cell.monitor)
+
+    def saved(self, key: str) -> bytes:
+        """The key's monitor as a state file holds it."""
+        return self.monitor(key).to_bytes()
+
+    def discard(self, key: str) -> None:
+        """Free a key's bytes, so that a restore does not need its memory twice."""
+        del self._values["cell"][key]
+        self._values["slow"].pop(key, None)
+
+    def _value(self, kind: Kind, key: str) -> bytes:
+        return b"".join(chunk for _, chunk in sorted(self._values[kind].get(key, {}).items()))
+
+    def _put(self, kind: Kind, key: str, index: int, chunk: bytes | None) -> None:
+        chunks = self._values[kind].setdefault(key, {})
+        if chunk is None:
+            chunks.pop(index, None)
+        else:
+            chunks[index] = chunk
+        if not chunks:
+            del self._values[kind][key]
 
 
-def _parse(name: bytes | None) -> tuple[str, int]:
+def read_head(value: bytes) -> Head:
+    return unpack("checkpoint", value, Head, upgrade_head)
+
+
+def stored_incidents(cell: Cell) -> list[IncidentRecord]:
+    """The last record of each of a key's open incidents, a silent one included."""
+    if not cell.incidents:
+        return []
+    with reading("cell"):
+        return list(map(decode_incident, cell.incidents))
+
+
+def _parse(name: bytes | None) -> tuple[Kind, str, int]:
     try:
         kind, index, key = (name or b"").decode().split("/", 2)
-        if kind == "cell":
-            return key, int(index)
+        if kind in _KINDS:
+            return cast(Kind, kind), key, int(index)
     except ValueError:
         pass
     raise StateError("it holds a record that no worker wrote")

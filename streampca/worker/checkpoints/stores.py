@@ -4,144 +4,180 @@ import logging
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from streampca.errors import ConfigError, StateError
-from streampca.worker.checkpoints.layout import HEAD, Head, read_head
+from streampca.worker.checkpoints.layout import HEAD, PLAN, Record
 from streampca.worker.config import Config
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import Cluster, Consumer, Outgoing, Records, Transactions
 
 log = logging.getLogger(__name__)
 
-Entry = tuple[int, bytes | None, bytes | None]  # partition, key, value
-
-_TAIL = 8  # records: a checkpoint ends with its head, which only a transaction's marker follows
+type Entry = tuple[int, bytes | None, bytes | None]  # partition, key, value
 
 
 class Store(Protocol):
     place: str  # for messages
 
-    def read(self, partitions: list[int]) -> Iterator[Entry]:
-        """Everything committed for these partitions, each one's head last."""
+    def read(self, partitions: list[int] | None = None) -> Generator[Entry]:
+        """Everything committed for these partitions or for all: any plan first, each head last."""
 
-    def commit(
-        self, entries: Iterable[Entry], consumer: Consumer, positions: Mapping[int, int]
-    ) -> None:
-        """Store the entries together. If this raises, only `read` can tell whether it did."""
+    def append(self, record: Record) -> None:
+        """Add one record to partition 0, outside any checkpoint."""
+
+    def write(self, partition: int, records: Iterable[Record]) -> None:
+        """Add records to the open transaction, which the first of them begins."""
+
+    def commit(self, consumer: Consumer, positions: Mapping[int, int]) -> None:
+        """Store all that was written. If this raises, only `read` can tell whether it did."""
+
+    def abort(self) -> None:
+        """Drop what was written and not committed, if anything was."""
 
     def close(self) -> None: ...
 
 
-def open_store(config: Config, cluster: Cluster) -> Store:
+def open_store(config: Config, cluster: Cluster, *, read_only: bool = False) -> Store:
+    """A store that is opened to read disturbs no worker."""
     if config.state.file is not None:
-        return FileStore(config.state.file)
-    if not cluster.transactional:
+        return FileStore(config.state.file, read_only)
+    if not read_only and not cluster.transactional:
         raise ConfigError("these brokers have no transactions: set state.file")
-    return TopicStore(cluster, config)
-
-
-def latest_heads(config: Config, cluster: Cluster) -> list[Head]:
-    """What some partitions last stored. It changes nothing, and reads little from the brokers."""
-    file, topic, entries = config.state.file, config.topic("state"), list[Entry]()
-    if file is not None and Path(file).exists():
-        with closing(FileStore(file)) as store:
-            entries = [entry for entry in store.read([0]) if entry[1] == HEAD]
-    elif file is None and (found := cluster.describe(topic)):
-        entries = list(_entries(cluster.sample(topic, _TAIL * found.partitions)))
-    latest = {number: value for number, key, value in entries if key == HEAD}
-    return [read_head(value) for value in latest.values() if value]
+    return TopicStore(cluster, config, read_only)
 
 
 class TopicStore:
     """The group's offsets travel in the same transaction, which is what fences a stale worker."""
 
-    def __init__(self, cluster: Cluster, config: Config) -> None:
+    def __init__(self, cluster: Cluster, config: Config, read_only: bool = False) -> None:
         self._cluster = cluster
+        self._read_only = read_only
         self._topic = config.topic("state")
         self._id = f"{config.name}.{uuid.uuid4().hex}"
         self._timeout = config.kafka.transaction_timeout
         self._transactions: Transactions | None = None
+        self._began: float | None = None  # the open transaction
+        self._failed = False
         self.place = f"topic {self._topic}"
 
-    def read(self, partitions: list[int]) -> Iterator[Entry]:
-        self._open()  # ends any transaction that a failure left open, which would block the read
-        marks = self._cluster.watermarks(self._topic)
+    def read(self, partitions: list[int] | None = None) -> Generator[Entry]:
+        if self._failed:
+            self._open()  # ends any transaction that the failure left open, and the read waits on
+        # A new owner waits for an open transaction, which may yet be committed. A visitor does not.
+        marks = self._cluster.watermarks(self._topic, partitions, committed=self._read_only)
         with closing(self._cluster.consumer(self._topic)) as reader:
-            reader.seek({number: marks[number].low for number in partitions})
-            yield from _entries(reader.drain())
+            reader.seek({number: mark.low for number, mark in marks.items()})
+            yield from entries(reader.drain(ends={n: mark.high for n, mark in marks.items()}))
 
-    def commit(
-        self, entries: Iterable[Entry], consumer: Consumer, positions: Mapping[int, int]
-    ) -> None:
-        records = (Outgoing(self._topic, *entry) for entry in entries)
-        started = time.monotonic()
+    def append(self, record: Record) -> None:
+        with closing(self._cluster.producer()) as producer:
+            producer.send(self._topic, [record[1]], [record[0]], 0)
+            producer.flush()
+
+    def write(self, partition: int, records: Iterable[Record]) -> None:
+        self.send(Outgoing(self._topic, partition, *record) for record in records)
+
+    def send(self, records: Iterable[Outgoing]) -> None:
+        """Add records for any topic to the open transaction."""
+        with self._transaction() as transactions:
+            transactions.write(records)
+
+    def commit(self, consumer: Consumer, positions: Mapping[int, int]) -> None:
+        with self._transaction() as transactions:
+            transactions.commit((), consumer, positions)
+        self._began = None
+
+    def abort(self) -> None:
+        if self._began is not None:
+            self._failed = True
+            self.close()
+
+    def close(self) -> None:
+        transactions, self._transactions, self._began = self._transactions, None, None
+        if transactions is not None:
+            transactions.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Transactions]:
+        began = self._began = self._began or time.monotonic()
         try:
-            self._open().commit(records, consumer, positions)
+            yield self._open()
         except Unavailable:
-            if (elapsed := time.monotonic() - started) > self._timeout:
+            if (elapsed := time.monotonic() - began) > self._timeout:
                 log.error(
                     "a checkpoint failed after %.0f s. If the state is just large, every one will: "
                     "raise kafka.transaction_timeout, or add partitions and workers",
                     elapsed,
                 )
-            self.close()
+            self.abort()
             raise
-
-    def close(self) -> None:
-        transactions, self._transactions = self._transactions, None
-        if transactions is not None:
-            transactions.close()
 
     def _open(self) -> Transactions:
         if self._transactions is None:
             self._transactions = self._cluster.transactions(self._id)
+            self._failed = False
         return self._transactions
 
 
 class FileStore:
-    """SQLite, because it replaces single cells atomically and locks a second worker out."""
+    """SQLite, because it replaces single cells atomically, and can be read while it is written."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, read_only: bool = False) -> None:
         self.place = f"file {path}"
-        with self._explained():
-            self._db = sqlite3.connect(path, timeout=0)
-            try:
+        with self._explained(), ExitStack() as opened:
+            if not read_only:
+                lock = opened.enter_context(closing(sqlite3.connect(f"{path}.lock", timeout=0)))
+                lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            uri = f"{Path(path).absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+            self._db = opened.enter_context(closing(sqlite3.connect(uri, uri=True)))
+            if not read_only:
                 self._db.executescript(
-                    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE;"
                     "CREATE TABLE IF NOT EXISTS state (partition INTEGER, key BLOB, value BLOB,"
-                    " PRIMARY KEY (partition, key)); COMMIT"
+                    " PRIMARY KEY (partition, key));"
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
                 )
-            except sqlite3.Error:
-                self._db.close()
-                raise
+            self._opened = opened.pop_all()
 
-    def read(self, partitions: list[int]) -> Iterator[Entry]:
-        with self._explained():
-            for number in partitions:
-                for comparison in ("!=", "="):
-                    query = f"SELECT * FROM state WHERE partition = ? AND key {comparison} ?"
-                    yield from self._db.execute(query, (number, HEAD))
-
-    def commit(
-        self, entries: Iterable[Entry], consumer: Consumer, positions: Mapping[int, int]
-    ) -> None:
+    def read(self, partitions: list[int] | None = None) -> Generator[Entry]:
+        # The keys are sorted without their values, which may be gigabytes.
+        order = "ORDER BY partition, substr(key, 1, ?) != ?, key = ?"
         with self._explained(), self._db:
-            for entry in entries:
-                if entry[2] is None:
-                    self._db.execute("DELETE FROM state WHERE partition = ? AND key = ?", entry[:2])
+            self._db.execute("BEGIN")
+            query = f"SELECT rowid, partition FROM state {order}"
+            for row, number in self._db.execute(query, (len(PLAN), PLAN, HEAD)).fetchall():
+                if partitions is None or number in partitions:
+                    yield from self._db.execute("SELECT * FROM state WHERE rowid = ?", (row,))
+
+    def append(self, record: Record) -> None:
+        with self._explained(), self._db:
+            self.write(0, [record])
+
+    def write(self, partition: int, records: Iterable[Record]) -> None:
+        with self._explained():
+            for key, value in records:
+                if value is None:
+                    query = "DELETE FROM state WHERE partition = ? AND key = ?"
+                    self._db.execute(query, (partition, key))
                 else:
-                    self._db.execute("REPLACE INTO state VALUES (?, ?, ?)", entry)
+                    self._db.execute("REPLACE INTO state VALUES (?, ?, ?)", (partition, key, value))
+
+    def commit(self, consumer: Consumer, positions: Mapping[int, int]) -> None:
+        with self._explained():
+            self._db.commit()
         try:
             consumer.commit(positions)
         except Unavailable as error:  # only tools that measure the group's lag read these
             log.warning("the group's offsets were not updated: %s", error)
 
+    def abort(self) -> None:
+        self._db.rollback()
+
     def close(self) -> None:
-        self._db.close()
+        self._opened.close()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -155,7 +191,7 @@ class FileStore:
             raise StateError(f"{self.place} is damaged, or not a worker's state: {error}") from None
 
 
-def _entries(batches: Iterable[Records]) -> Iterator[Entry]:
+def entries(batches: Iterable[Records]) -> Iterator[Entry]:
     for records in batches:
         for key, value in zip(records.keys(), records.values, strict=True):
             yield records.partition, key, value

@@ -14,7 +14,7 @@ from streampca.state.control import Payload
 from streampca.worker.context import Context
 from streampca.worker.control.payload import Payloads
 from streampca.worker.control.protocol import Command, Period
-from streampca.worker.outputs.scores import Scorer as Outputs
+from streampca.worker.outputs.records import Outputs
 from streampca.worker.partition import Partition
 from streampca.worker.status.snapshot import UNKEYED
 

@@ -17,7 +17,7 @@ from streampca.worker.context import Context
 from streampca.worker.control.effects import Effect, Effects, named_incidents
 from streampca.worker.control.payload import RECORD_KEY
 from streampca.worker.control.protocol import KEYS_IN_AN_ANSWER, Answer, Command
-from streampca.worker.outputs.scores import Scorer as Outputs
+from streampca.worker.outputs.records import Outputs
 from streampca.worker.partition import Partition
 from streampca_connectors.kafka import Gap, Producer, Records
 
@@ -138,7 +138,7 @@ class Commands:
 
     def _obey_due(self, partition: Partition) -> None:
         while (deferred := partition.control.deferred) and (
-            deferred[0].position <= partition.position
+            deferred[0].position <= (partition.position or 0)
             or deferred[0].topic_id != partition.topic_id
             or len(deferred) > MAX_DEFERRED
         ):

@@ -1,16 +1,8 @@
 """The records of the control topic, and the answers that workers give to them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Annotated, Literal
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
-
-Frozen = frozenset[str | None]  # keys that learn nothing; None stands for all of them
-
 
 type Verb = Literal["rebaseline", "freeze", "accept", "restore", "checkpoint"]
 type Text = Annotated[str, msgspec.Meta(max_length=1000)]
@@ -56,35 +48,3 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     keys: tuple[str, ...] = ()  # some of those that it reached
     problem: str | None = None
     accepted: Period | None = None  # of the incident
-
-
-@dataclass(slots=True)
-class Freezes:
-    """When each key must not learn.
-
-    A freeze covers what is scored while it lasts, and also what was written to the topic while it
-    lasted: a worker that was down or behind during maintenance must not learn it afterwards.
-    """
-
-    spans: dict[str | None, tuple[float, float]] = field(default_factory=dict)
-
-    def add(self, key: str | None, start: float, until: float) -> None:
-        """Set the end of a key's freeze, which extends or cuts short the one in force."""
-        if key is None and until <= start:  # to thaw all is also to thaw each
-            self.spans = {k: (first, min(last, until)) for k, (first, last) in self.spans.items()}
-        earlier, end = self.spans.get(key, (start, start))
-        self.spans[key] = (min(earlier, start) if end >= start else start, until)
-
-    def at(self, now: float) -> Frozen:
-        return frozenset(key for key, (_, until) in self.spans.items() if now < until)
-
-    def runs(self, written: NDArray[np.float64], now: float) -> Iterator[tuple[slice, Frozen]]:
-        """Split events, by when they were written, into runs that have the same frozen keys."""
-        keys = list(self.spans)
-        start, until = np.array(list(self.spans.values())).T[:, :, None]
-        covered = (now < until) | ((start <= written) & (written < until))
-        edges = np.flatnonzero((covered[:, 1:] != covered[:, :-1]).any(axis=0)) + 1
-        for first, last in pairwise([0, *edges.tolist(), len(written)]):
-            yield slice(first, last), frozenset(keys[i] for i in np.flatnonzero(covered[:, first]))
-        passed = min(now, written.min())
-        self.spans = {key: span for key, span in self.spans.items() if passed < span[1]}

@@ -5,9 +5,15 @@ where it is gives wrong answers if a key is spread. So only good evidence turns 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from streampca.worker.config import Config
+from streampca.worker.inputs.decoding import RecordDecoder
+from streampca_connectors.formats import RECORD_KEY, Samples
+from streampca_connectors.kafka import Cluster, Records
+
+SAMPLED_RECORDS = 2000
 ENOUGH_EVENTS = 200  # to trust that record keys which differ from the events' keys follow them
 EVENTS_PER_KEY = 3  # a key that was seen once had no chance to show up in two partitions
 
@@ -50,3 +56,34 @@ def judge(samples: Iterable[KeySample], partitions: int) -> Verdict:
         return Verdict(False, "all the records of a key have one record key")
     # Without record keys, a producer may stay with one partition for longer than any sample.
     return Verdict(True, "no record key holds each key in one partition", certain=False)
+
+
+def survey_keys(config: Config, cluster: Cluster) -> Verdict | None:
+    """Judge a config's input from its newest events. None if that takes events and it has none."""
+    events, (topic, *others) = config.events, config.kafka.topics
+    if others:
+        return Verdict(True, "there are several input topics")
+    if (layout := cluster.layout(topic)) is None:
+        return None
+    if layout.partitions == 1:
+        return judge((), 1)
+    if not events.key_parts:
+        ordered = bool(events.joining or events.rates)
+        return Verdict(ordered, "joins and rates need one order" if ordered else "there is no key")
+    if events.key_parts == (RECORD_KEY,):
+        return Verdict(False, "the records are keyed by events.key")
+    if not (sample := cluster.sample(topic, SAMPLED_RECORDS)):
+        return None
+    decoder = RecordDecoder(events)
+    found = (each for records in sample for each in _key_samples(records, decoder))
+    return judge(found, layout.partitions)
+
+
+def _key_samples(records: Records, decoder: RecordDecoder) -> Iterator[KeySample]:
+    decoded, record_keys = decoder.decode(records), records.keys()
+    if isinstance(decoded, Samples):
+        keys = [decoded.catalogue.keys[code] for code in decoded.codes.tolist()]
+    else:
+        keys = decoded.keys or []
+    for key, position in zip(keys, decoded.positions.tolist(), strict=False):
+        yield KeySample(records.partition, key, record_keys[position])

@@ -69,6 +69,9 @@ class InputTopic:
         """How far each partition can be read now: not into a transaction that is still open."""
         return self._cluster.offsets_at(self.name, math.inf)
 
+    def answers(self, number: int) -> bool:
+        return number in self._fresh
+
     def was_recreated(self, topic_id: str | None) -> bool:
         return None not in (self.id, topic_id) and self.id != topic_id
 

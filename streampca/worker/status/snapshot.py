@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from streampca.worker.status.histogram import Histogram
 
 if TYPE_CHECKING:
     from streampca.monitor import Status
+    from streampca.records import IncidentRecord
 
 UNKEYED = ""  # the key of every event when `events.key` is not set
 
@@ -31,8 +32,8 @@ class Totals:
     anomalies: int = 0
     incidents: Mapping[str, int] = field(default_factory=dict)  # opened, by kind
     gathered: int = 0  # samples or events that this worker read in order to gather them
-    late: int = 0  # samples that came after their row was closed, or twice
-    unjoined: int = 0  # samples that the join had no room for
+    late: int = 0  # samples that came after their row was closed
+    unjoined: int = 0  # samples that a later one of their series and step replaced
     skipped: int = 0  # tombstones, deletes, and events that `events.where` leaves out
     rejects: Mapping[str, int] = field(default_factory=dict)  # every reason, from the start
     missing: Mapping[str, int] = field(default_factory=dict)  # values, by feature; no zeros
@@ -62,6 +63,7 @@ class PartitionView:
     lag: int
     cells: Mapping[str, CellView]  # by key
     frozen: frozenset[str | None] = frozenset()  # keys that learn nothing now; None is all of them
+    muted: frozenset[str | None] = frozenset()  # those, and the ones that were frozen lately
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Snapshot:
     partition_count: int = 0  # of the topic that is scored, whoever owns them
     gathered: bool = False  # whether that topic is `<name>.rows`
     inputs: Mapping[tuple[str, int], int] = field(default_factory=dict)  # the gatherer's lags
-    incidents: tuple[Any, ...] = ()  # the records of all that are open
+    incidents: tuple[IncidentRecord, ...] = ()  # the records of all that are open
     silent: frozenset[str] = frozenset()  # keys
     totals: Totals = field(default_factory=Totals)
     absent_features: tuple[str, ...] = ()  # configured, but in none of the recent events
@@ -90,7 +92,8 @@ class Snapshot:
     checkpointed_at: float | None = None  # advances also when there was nothing new to store
     checkpoint_seconds: float | None = None  # how long the last one took
     checkpoint_interval: float = 0.0  # as it is now: costly checkpoints are spaced out
-    published_at: float | None = None  # only the owner of partition 0 publishes
+    published_at: float | None = None  # None on a worker that does not publish
+    committing: bool = False  # a large checkpoint's last step is long, and no sign of trouble
     started_at: float = field(default_factory=time.time)
     taken: float = field(default_factory=time.monotonic)
     watched: deque[str] = field(default_factory=lambda: deque(maxlen=WATCHED))  # shared by all
@@ -108,7 +111,7 @@ class Snapshot:
         """Why an event would not be scored now."""
         if self.phase not in ("running", "deciding"):
             return self.problem or self.phase
-        return self._stuck(STALLED_AFTER)
+        return self._stuck(DEAD_AFTER if self.committing else STALLED_AFTER)
 
     @property
     def lag(self) -> int:

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streampca.worker.checkpoints import schedule as pace
+from streampca.worker.checkpoints import schedule
 
 
 @pytest.mark.parametrize(
@@ -12,13 +12,14 @@ def test_a_costly_job_is_on_time_at_first_and_then_spaced_out(monkeypatch, cpu, 
     clock = SimpleNamespace(
         wall=0, cpu=0, monotonic=lambda: clock.wall, thread_time=lambda: clock.cpu
     )
-    monkeypatch.setattr(pace, "time", clock)
-    job, record, runs = pace.Pace(10), bytes(size), []
+    monkeypatch.setattr(schedule, "time", clock)
+    job, record, runs = schedule.Schedule(10), bytes(size), []
     for clock.wall in range(3000):
         if job.due:
             runs.append(clock.wall)
-            with job.running():
+            with job.working():
                 clock.cpu += cpu
                 job.wrote(record)
-    assert runs[:3] == [10, 20, 30]
+            job.done()
+    assert runs[:2] == [10, max(spacing - schedule.CREDIT, 10) + 10]
     assert runs[-1] - runs[-2] == spacing
