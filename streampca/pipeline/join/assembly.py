@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streampca.inputs import Floats, Indices
-from streampca.pipeline.join.table import COUNTER, GAUGE, HISTOGRAM, Table
+from streampca.pipeline.join.table import COUNTER, GAUGE, HISTOGRAM, Table, concatenated
 from streampca.pipeline.rates import per_second
 from streampca_connectors.values import MAX_VALUE
 
@@ -43,7 +43,7 @@ def assemble(
 
     # Put each series' samples together, in the order of time, each with the first row it is for.
     first = np.concatenate([runs.searchsorted(carried["owner"]), fresh["owner"]])
-    samples = np.concatenate([carried, fresh])
+    samples = concatenated([carried, fresh])
     order = np.lexsort((first, samples["series"]))
     samples, first, is_fresh = samples.take(order), first[order], order >= len(carried)
     samples["owner"] = run = runs[first]

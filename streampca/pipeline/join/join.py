@@ -10,7 +10,7 @@ from streampca.errors import ConfigError
 from streampca.inputs import Floats, Indices
 from streampca.pipeline.join.assembly import Limits, assemble
 from streampca.pipeline.join.steps import LATE, Steps, Timeline
-from streampca.pipeline.join.table import SAMPLE, SeriesTable, Table, latest, packed, unpacked
+from streampca.pipeline.join.table import SampleStore, SeriesTable, Table, latest, packed, unpacked
 from streampca.state import pack, reading, unpack
 from streampca.state.pipeline import SavedJoin, SavedTimeline
 from streampca.summaries.span import Span
@@ -39,10 +39,11 @@ class Join:
         self._limits = Limits(every, stale, horizon=max(stale, 3 * every))
         self._steps = Steps(every, lateness, self._limits.horizon)
         self._series = SeriesTable()
-        self._pending: Table = np.empty(0, SAMPLE)  # of the open rows
-        self._carried: Table = np.empty(0, SAMPLE)  # each series' last sample in a closed row
+        self._pending = SampleStore()  # of the open rows
+        self._carried = SampleStore()  # each series' last sample in a closed row
         self._texts: dict[int, dict[str, str]] = defaultdict(dict)  # by open row
         self._compact_at = _FIRST_COMPACTION
+        self._loaded = b""  # stands for the state while rows that closed on loading are not taken
 
     @property
     def waiting(self) -> int:
@@ -57,7 +58,7 @@ class Join:
             rows[order] = self._rows_for(keys[order], samples.times[order])
             table["owner"] = rows
             self._keep_texts(samples, rows)
-            self._pending = np.concatenate([self._pending, table.compress(rows != LATE)])
+            self._pending.add(table.compress(rows != LATE))
             self.late += int(np.count_nonzero(rows == LATE))
         return self._closed_rows()
 
@@ -73,7 +74,7 @@ class Join:
 
     def to_bytes(self) -> bytes:
         steps = self._steps
-        if steps.closed:  # only after a change of step, and before the rows were asked for
+        if steps.closed:
             return self._loaded
         saved = SavedJoin(
             self._features,
@@ -83,24 +84,25 @@ class Join:
             steps.round,
             steps.round_length,
             self._texts,
-            packed(self._pending),
-            packed(self._carried),
+            packed(self._pending.all()),
+            packed(self._carried.all()),
         )
         return pack("join", saved)
 
     def load(self, data: bytes) -> None:
         """Go on from `to_bytes`, matching features by name. A new step closes the open rows."""
-        saved, steps, self._loaded = unpack("join", data, SavedJoin), self._steps, data
+        saved, steps = unpack("join", data, SavedJoin), self._steps
         places = {name: column for column, name in enumerate(self._features)}
         columns = np.array([places.get(name, -1) for name in saved.features])
         with reading("join"):
-            self._pending = unpacked(saved.pending, columns)
-            self._carried = unpacked(saved.carried, columns)
+            self._pending.replace(unpacked(saved.pending, columns))
+            self._carried.replace(unpacked(saved.carried, columns))
         self._texts.update(saved.texts)
         steps.numbers, steps.round = saved.rows, saved.round
         steps.round_length = saved.round_length
         lines = {k: Timeline(*msgspec.structs.astuple(t)) for k, t in saved.timelines.items()}
         steps.resume(lines, saved.every)
+        self._loaded = data if steps.closed else b""
 
     def _rows_for(self, keys: Indices, times: Floats) -> Indices:
         """Each sample's row, or LATE. Only the first sample of a key and step costs Python code."""
@@ -129,7 +131,7 @@ class Join:
     def _closed_rows(self) -> Batch:
         steps = self._steps
         if len(self._pending) > self._compact_at:
-            self._pending = self._latest(self._pending)
+            self._pending.replace(self._latest(self._pending.all()))
             self._compact_at = max(2 * len(self._pending), _FIRST_COMPACTION)
             if len(self._pending) > MAX_SAMPLES:
                 steps.close_all()
@@ -140,14 +142,15 @@ class Join:
         if closed:
             by_run = np.argsort(runs, kind="stable")
             fresh = self._take_pending(np.array(numbers)[by_run])
-            involved = np.isin(self._carried["owner"], runs)
-            carried, others = self._carried.compress(involved), self._carried.compress(~involved)
+            carried = self._carried.take(np.array(runs))
             ordered = np.array(runs)[by_run], times[by_run]
             rows = assemble(fresh, carried, *ordered, len(self._features), self._limits)
             values[by_run], times[by_run], positions[by_run] = rows[:3]
-            self._carried = np.concatenate([others, rows.carried])[-MAX_SAMPLES:]
+            self._carried.add(rows.carried)
+            if len(self._carried) > MAX_SAMPLES:
+                self._carried.replace(self._carried.all()[-MAX_SAMPLES * 3 // 4 :])
         if steps.ended:
-            self._carried = self._carried.compress(~np.isin(self._carried["owner"], steps.ended))
+            self._carried.take(np.array(steps.ended))
             steps.ended = []
         texts = [self._texts.pop(number, {}) for number in numbers] if self._texts else None
         batch = Batch(
@@ -165,9 +168,7 @@ class Join:
 
     def _take_pending(self, numbers: Indices) -> Table:
         """Take out the samples of these rows, with their rows' places in `numbers` as owners."""
-        closing = np.isin(self._pending["owner"], numbers)
-        samples, self._pending = self._pending.compress(closing), self._pending.compress(~closing)
-        order = numbers.argsort()
+        samples, order = self._pending.take(numbers), numbers.argsort()
         samples["owner"] = order[numbers[order].searchsorted(samples["owner"])]
         return self._latest(samples)
 

@@ -27,6 +27,9 @@ SAMPLE = np.dtype(
     ]
 )
 
+_CHUNK = 8192  # samples
+_SPARE_CHUNKS = 32
+
 type Table = NDArray[Any]  # of SAMPLE
 
 
@@ -67,6 +70,47 @@ class SeriesTable:
         self.keys = list(codes)
 
 
+class SampleStore:
+    """Samples by their owners. They are held in chunks, so that taking some copies few others."""
+
+    def __init__(self) -> None:
+        self._chunks: list[tuple[Table, Indices]] = []  # each with its distinct owners
+
+    def __len__(self) -> int:
+        return sum(len(samples) for samples, _ in self._chunks)
+
+    def all(self) -> Table:
+        return concatenated([samples for samples, _ in self._chunks])
+
+    def replace(self, samples: Table) -> None:
+        self._chunks = []
+        self.add(samples)
+
+    def add(self, samples: Table) -> None:
+        if self._chunks and len(self._chunks[-1][0]) + len(samples) <= _CHUNK // 4:
+            samples = concatenated([self._chunks.pop()[0], samples])
+        for start in range(0, len(samples), _CHUNK):
+            chunk = samples[start : start + _CHUNK]
+            self._chunks.append(
+                (concatenated([chunk]) if len(samples) > _CHUNK else chunk, _owners(chunk))
+            )
+
+    def take(self, owners: Indices) -> Table:
+        """Remove these owners' samples, and return them in the order that they came."""
+        owners, taken, chunks = np.sort(owners), [], []
+        for samples, its in self._chunks:
+            if (leaving := _among(its, owners)).any():
+                mask = leaving[its.searchsorted(samples["owner"])]
+                taken.append(samples.compress(mask))
+                samples, its = samples.compress(~mask), its[~leaving]
+            if len(samples):
+                chunks.append((samples, its))
+        self._chunks = chunks
+        if len(chunks) > _SPARE_CHUNKS + 8 * len(self) // _CHUNK:  # remnants of silent keys
+            self.replace(self.all())
+        return concatenated(taken)
+
+
 def latest(samples: Table) -> tuple[Table, int]:
     """Each owner's latest sample of each series, and how many samples were mere repeats."""
     order = np.lexsort((-samples["time"], samples["owner"], samples["series"]))
@@ -86,3 +130,18 @@ def unpacked(data: dict[str, bytes], columns: Indices) -> Table:
     table: Table = np.rec.fromarrays(parts, SAMPLE).view(np.ndarray).view(SAMPLE)
     table["column"] = columns[table["column"]]
     return table.compress(table["column"] >= 0)
+
+
+def concatenated(tables: list[Table]) -> Table:
+    """As raw records: numpy would otherwise copy each field apart."""
+    raw = np.dtype((np.void, SAMPLE.itemsize))
+    return np.concatenate([np.empty(0, raw), *(table.view(raw) for table in tables)]).view(SAMPLE)
+
+
+def _owners(samples: Table) -> Indices:
+    owners = np.sort(samples["owner"])
+    return owners[np.append(True, owners[1:] != owners[:-1])]
+
+
+def _among(values: Indices, ordered: Indices) -> NDArray[np.bool_]:
+    return ordered.take(ordered.searchsorted(values), mode="clip") == values
