@@ -1,21 +1,13 @@
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streampca.worker.http import page as live_page
 from streampca.worker.http.server import serve
-from tests.support.programs import require
+from tests.views.browser import chromium
 from tests.views.scenes import Scene
 
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 expect.set_options(timeout=30_000)
 
 
@@ -39,9 +31,8 @@ def url(scene, serving):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = require("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from streampca.monitor import Drift
 from streampca.monitor.results import Blame, DriftDetail
 from streampca.views.history import History
 from streampca.worker.http.server import serve
+from tests.views.browser import figure, overflow, tile
 from tests.views.scenes import START, drift, incident, silence, snapshot_of
 
 HOUR = 3600
@@ -21,20 +22,6 @@ AS_WRITTEN = [LONG, "no\u00a0break", "full\u3000width", 'pipe 3"', "it's'", "two
 
 def go(page, url, **parameters):
     page.goto(f"{url}/#{urlencode(parameters)}")
-
-
-def tile(page, label):
-    return page.locator(f'.tiles [data-id="{label}"] dd')
-
-
-def figure(page, card):
-    """What plotly has drawn in a card."""
-    page.locator(f"{card} .main-svg").first.wait_for()
-    return page.locator(f"{card} .plot").evaluate("({ data, layout }) => ({ data, layout })")
-
-
-def overflow(page):
-    return page.evaluate("document.documentElement.scrollWidth - innerWidth")
 
 
 def test_an_alerts_link_tells_what_broke_when_and_by_how_much(page, url, scene):

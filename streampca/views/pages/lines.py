@@ -8,7 +8,8 @@ from streampca.views.axis import Axis
 from streampca.views.content import Fact, IncidentLine, Level, Line
 from streampca.views.history.journal import Spell
 
-MAJOR, CRITICAL = 3.0, 6.0  # the severities at which these colours begin
+# The severities at which these colours begin: a few minutes of a clear fault, and a few hours.
+MAJOR, CRITICAL = 4.0, 8.0
 
 _OUTCOMES = {
     "recovered": Fact("recovered", tone="good"),
