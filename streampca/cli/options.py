@@ -1,25 +1,47 @@
 """The arguments that the commands for files share."""
 
-import csv
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from streampca.errors import ConfigError
 
+if TYPE_CHECKING:
+    from streampca_connectors.inference import Overrides
+
+NONE = "none"
+
+_NAME = re.compile(r'"((?:[^"]|"")+)"(?=\s*(?:,|$))|([^,\s](?:\{[^{}]*\}|[^,])*)')
+_FOUND = "Found from the data unless given. `none` declines a choice"
 _READING = "Reading a text file that leaves room for doubt"
 
 FileArgument = Annotated[
     str,
     typer.Argument(
-        metavar="FILE", help="CSV, TSV or JSON Lines (gzip too), or Parquet. - is standard input."
+        metavar="FILE",
+        help="A table, JSON, line protocol or OTLP (gzip too), or Parquet. - is standard input.",
     ),
 ]
-FeaturesOption = Annotated[
-    str | None,
-    typer.Option(metavar="A,B", help="The columns to use.", show_default="the numeric ones"),
+
+
+def _found(metavar: str, help: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=_FOUND)  # type: ignore[no-any-return]
+
+
+FeaturesOption = Annotated[str | None, _found("A,B", "The columns or series to use.")]
+KeyOption = Annotated[str | None, _found("A,B", "One model for each value of these columns.")]
+TimeOption = Annotated[str | None, _found("COLUMN", "Each row's time.")]
+MetricOption = Annotated[str | None, _found("A,B", "The columns that name each row's metric.")]
+EveryOption = Annotated[str | None, _found("STEP", "Join metrics into a row this often: 10s, 1m.")]
+RatesOption = Annotated[str | None, _found("A,B", "Counters, to model per second.")]
+LogsOption = Annotated[str | None, _found("A,B", "Skewed features, to model on a log scale.")]
+KeepOption = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Columns to copy to the output, and not to model.")
+]
+WhereOption = Annotated[
+    list[str] | None, typer.Option(metavar="F=VALUE", help="Only rows with this value.")
 ]
 ComponentsOption = Annotated[
     str,
@@ -53,14 +75,51 @@ EncodingOption = Annotated[
 ]
 
 
-def feature_names(text: str | None) -> list[str] | None:
-    """The names in `--features`. One that holds a comma goes in double quotes."""
+def overrides(
+    features: str | None = None,
+    key: str | None = None,
+    time: str | None = None,
+    *,
+    metric: str | None = None,
+    every: str | None = None,
+    where: list[str] | None = None,
+    rates: str | None = None,
+    logs: str | None = None,
+    keep: str | None = None,
+) -> Overrides:
+    """The options that settle what would otherwise be inferred."""
+    from streampca_connectors.inference import Overrides
+
+    def names(text: str | None, option: str) -> tuple[str, ...] | None:
+        return () if text == NONE else split_names(text, option)
+
+    if not all("=" in pair[1:] for pair in where or ()):
+        raise ConfigError("--where takes FIELD=VALUE, such as name=cpu")
+    return Overrides(
+        features=split_names(features, "--features"),
+        key=names(key, "--key"),
+        time="" if time == NONE else time,
+        metric=names(metric, "--metric"),
+        every="" if every == NONE else every,
+        where=dict(pair.split("=", 1) for pair in where or ()),
+        rates=names(rates, "--rates"),
+        logs=names(logs, "--logs"),
+        keep=names(keep, "--keep") or (),
+    )
+
+
+def split_names(text: str | None, option: str = "the option") -> tuple[str, ...] | None:
+    """Names between commas. One that holds a comma goes in double quotes, unless it is a selector.
+
+    >>> split_names('a, "b, c", disk.free{path="/",mode="rw"}', "--features")
+    ('a', 'b, c', 'disk.free{path="/",mode="rw"}')
+    """
     if text is None:
         return None
-    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
-    if names := [cell.strip() for cell in cells if cell.strip()]:
-        return names
-    raise ConfigError("--features names no column")
+    cells = _NAME.findall(" ".join(text.splitlines()))
+    if names := [quoted.replace('""', '"') or bare.strip() for quoted, bare in cells]:
+        return tuple(names)
+    raise ConfigError(f"{option} names no column")
 
 
 def component_count(text: str) -> float | None:

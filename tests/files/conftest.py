@@ -1,4 +1,9 @@
+import sys
+from unittest.mock import patch
+
 import pytest
+
+from streampca.cli import main
 
 
 @pytest.fixture
@@ -11,3 +16,16 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments, status=0):
+        argv = ["streampca", *map(str, arguments)]
+        with patch.object(sys, "argv", argv), pytest.raises(SystemExit) as stopped:
+            main()
+        output = capsys.readouterr()
+        assert (stopped.value.code or 0) == status, output.err
+        return output
+
+    return call

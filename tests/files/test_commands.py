@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streampca import Monitor
-from streampca.cli import main
+from streampca.views import report
 from streampca.worker.seed import load_seed
 from streampca_connectors.files import source
 
@@ -23,19 +23,6 @@ COMMAND = [sys.executable, "-m", "streampca"]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 ROWS = 2400
 SPIKE = 2000
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments, status=0):
-        argv = ["streampca", *map(str, arguments)]
-        with patch.object(sys, "argv", argv), pytest.raises(SystemExit) as stopped:
-            main()
-        output = capsys.readouterr()
-        assert (stopped.value.code or 0) == status, output.err
-        return output
-
-    return call
 
 
 @pytest.fixture(scope="module")
@@ -108,19 +95,19 @@ def test_score_says_what_it_did(run, file):
         more.write("1,2\nerror,0.5,0.5,1.8e9,x\n")
     output = run("score", file, "--anomalies-only")
     for said in (
-        "Features: a, =b, c\nLeft out (a time): ts\nLeft out (text): host\n",
-        "Hint: --key host",
+        "Key: host, with a model for each value (--key none declines)\nTime: ts (",
+        "Features: a, =b, c\n",
         "rejected line 3602 has 2 cells",
         "missing value at line 3603: 'error' in 'a'",
         "Rejected 1 row.",
-        "Read 2,401 rows:",
+        "Read 2,401 rows of 3 keys:",
         f"{len(records(output))} anomalous",
     ):
         assert said in output.err
 
 
 def test_saved_state_carries_on_where_the_file_ended(run, file, events, tmp_path):
-    run("score", file, "--save-state", tmp_path / "seed")
+    run("score", file, "--key", "none", "--time", "none", "--save-state", tmp_path / "seed")
     X, unbroken = events[:, :3].to_numpy(), Monitor()
     unbroken.process(X)
     seeded = Monitor.from_bytes(load_seed(tmp_path / "seed")[""])
@@ -130,10 +117,23 @@ def test_saved_state_carries_on_where_the_file_ended(run, file, events, tmp_path
 
 @pytest.mark.parametrize("command", ["fit", "score"])
 def test_reports_name_the_file_and_what_was_left_out(run, file, tmp_path, command):
-    run(command, file, "--report", tmp_path / "out.html")
-    page = (tmp_path / "out.html").read_text(encoding="utf-8")
-    assert "events.csv" in page
-    assert "Left out (text): host" in page
+    name = f"{command}_report"
+    with patch.object(report, name, wraps=getattr(report, name)) as drawn:
+        run(command, file, "--key", "none", "--report", tmp_path / "out.html")
+    assert "events.csv" in (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert "Left out (text): host" in drawn.call_args.kwargs["notes"]
+
+
+@pytest.mark.parametrize(
+    ("option", "label"), [((), "host"), (("--color", "none"), None), (("--color", "a"), "a")]
+)
+def test_a_fit_report_is_coloured_by_a_column(run, file, tmp_path, option, label):
+    with patch.object(report, "fit_report", return_value="") as drawn:
+        run("fit", file, "--components", 1, *option, "--report", tmp_path / "out.html")
+    model, sample = drawn.call_args.args
+    assert (len(model.components), sample.label) == (1, label)
+    assert (len(sample.clouds()) > 1) == bool(label)
+    assert label not in model.features
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_reports_name_the_file_and_what_was_left_out(run, file, tmp_path, comman
         (["--features", "a,A"], 2, "more than once"),
         (["--components", "many"], 2, "--components"),
         (["--alarm-rate", "2"], 2, "alarm_rate"),
-        (["--window", "6h"], 2, "--window 6h needs --time"),
+        (["--window", "6h", "--time", "none"], 2, "--window 6h needs --time"),
         (["--key", "ts", "--max-keys", "100"], 2, "--max-keys"),
         (["--encoding", "hex"], 2, "encoding"),
         (["--report", "{}"], 2, "is the input"),
@@ -174,7 +174,7 @@ def test_a_closed_pipe_ends_quietly(file):
         child.stdout.readline()
         child.stdout.close()
         assert child.wait() == 0
-        assert all(line.startswith((b"Features", b"Hint")) for line in child.stderr)
+        assert all(line.startswith((b"Features", b"Key", b"Time")) for line in child.stderr)
 
 
 def test_parquet_comes_through_a_pipe_and_progress_shows_on_a_terminal(events):

@@ -59,13 +59,38 @@ def test_lines_may_be_bare_vectors(saved):
     [
         json.dumps(EVENTS),
         json.dumps(EVENTS, indent=2),
-        json.dumps(EVENTS[0], indent=2),
+        "\n".join(json.dumps(event, indent=2) for event in EVENTS),
+        json.dumps({"count": 2, "rows": EVENTS}),
+        f"{json.dumps(EVENTS[:1])}\n{json.dumps(EVENTS[1:])}\n",
         f"[\n{LINES[0].strip()},\n{LINES[1]}]",
     ],
 )
-def test_other_json_is_refused_with_the_way_out(saved, content):
-    with pytest.raises(ConnectorError, match="jq -c"):
-        read_all(saved(content))
+def test_json_documents_give_the_rows_of_json_lines(saved, content):
+    found = read_all(saved(content), ["mem.used", "load", "up"], key="host")
+    assert_array_equal(found.values, [[1.5, 1, 2, 1], [nan, 3, nan, 0]])
+    assert (found.keys, found.positions) == (["a", "b"], [0, 1])
+
+
+def test_a_cut_document_is_an_error_that_names_the_place(saved):
+    with pytest.raises(ConnectorError, match=r"not valid JSON.*line \d+"):
+        read_all(saved(json.dumps(EVENTS, indent=2)[:-9]))
+
+
+def test_a_list_of_objects_inside_an_event_stays_inside(saved):
+    lines = [json.dumps({"ts": 1.7e9 + i, "a": i / 3, "disks": [{"time": 1}] * 2}) for i in (1, 2)]
+    assert read_all(saved("\n".join(lines))).values == [[1 / 3], [2 / 3]]
+
+
+@pytest.mark.parametrize(
+    "stamp", ["13/03/2024 12:00", "Mar 13, 2024 12:00 PM", "20240313120000", " 1710331200000 "]
+)
+def test_csv_and_json_read_keys_and_times_by_one_rule(saved, stamp):
+    hosts = ["Zürich", " Zu\u0308rich\t", "Zürich\u00a0"]
+    csv = "host;t;a\n" + "".join(f"{host};{stamp};1\n" for host in hosts)
+    lines = "".join(json.dumps({"host": host, "t": stamp, "a": 1}) + "\n" for host in hosts)
+    for content in (csv, lines):
+        found = read_all(saved(content), key="host", time="t")
+        assert (found.keys, found.times) == (["Zürich"] * 3, [1710331200] * 3)
 
 
 def test_parquet_types(parquet):

@@ -1,3 +1,6 @@
+import os
+from datetime import datetime
+
 import pytest
 
 from streampca_connectors.errors import ConnectorError
@@ -73,3 +76,49 @@ def test_elapsed_seconds_are_not_taken_for_serial_days(saved):
 )
 def test_what_is_no_time_costs_its_row(saved, cell):
     assert times(saved, NOON, cell) == [NOON]
+
+
+def saved_at(saved, moment, *cells):
+    path = saved("t\ta\n" + "".join(f"{cell}\t0.5\n" for cell in cells))
+    os.utime(path, (seconds(moment),) * 2)
+    return read_all(path, time="t").times
+
+
+def seconds(moment):
+    return datetime.fromisoformat(f"{moment}Z").timestamp()
+
+
+@pytest.mark.parametrize(
+    ("when", "cells", "moments"),
+    [
+        ("2024-06-01T00:00", ["Mar 13 12:00:00"], ["2024-03-13T12:00"]),
+        ("2025-02-01T00:00", ["13-03 12:00:00"], ["2024-03-13T12:00"]),
+        ("2026-01-01T00:00", ["29-02 12:00:00"], ["2024-02-29T12:00"]),
+        (
+            "2025-01-02T00:00",
+            ["31-12 23:59:00", "01-01 00:01:00"],
+            ["2024-12-31T23:59", "2025-01-01T00:01"],
+        ),
+        ("2024-03-14T06:00", ["23:59:00", "0:01"], ["2024-03-13T23:59", "2024-03-14T00:01"]),
+    ],
+)
+def test_what_a_time_lacks_comes_from_when_the_file_was_saved(saved, when, cells, moments):
+    assert saved_at(saved, when, *cells) == list(map(seconds, moments))
+
+
+def test_a_date_in_the_title_gives_the_year_and_the_order(saved):
+    content = "Date:,03 Apr 2019 10:00:00 UTC,\ntime,a,b\n03-04 10:00:00,1,2\n"
+    assert read_all(saved(content), time="time").times == [seconds("2019-04-03T10:00")]
+
+
+def test_passing_midnight_settles_the_order(saved):
+    for cells in (
+        ("01/03/2024 23:59", "02/03/2024 00:01"),
+        ("03/01/2024 23:59", "03/02/2024 00:01"),
+    ):
+        assert times(saved, *cells) == [seconds("2024-03-01T23:59"), seconds("2024-03-02T00:01")]
+
+
+def test_zones_are_read_or_refused_and_never_ignored(saved):
+    cells = "2024-03-13 13:00 CET", "2024-03-13 13:00 GMT+0100", "2024-03-13 17:30 IST"
+    assert times(saved, *cells) == [NOON, NOON]

@@ -3,6 +3,8 @@
 import gzip
 import json
 import tomllib
+from copy import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,14 +12,14 @@ from numpy.testing import assert_array_equal
 from typer.testing import CliRunner
 
 from streampca.cli import app
-from streampca.cli.init.survey import Wishes, survey_records
+from streampca.cli.init.topic import infer_topics
 from streampca.worker.config import parse_config
 from streampca.worker.topics import model_bytes
 from streampca_connectors.errors import ConnectorError, SettingsError
 from streampca_connectors.formats import Decoder
+from streampca_connectors.inference import Overrides
+from streampca_connectors.kafka.memory import MemoryCluster
 from tests.support.events import FORMATS, START, matrix
-
-NO_WISHES = Wishes(None, None, None, {})
 
 
 def init(*arguments, env=None):
@@ -25,6 +27,20 @@ def init(*arguments, env=None):
         app, ["init", *map(str, arguments)], env=env, catch_exceptions=False
     )
     return parse_config(tomllib.loads(result.stdout)), result.stdout
+
+
+def from_topic(values, keys=None, headers=None, registry=None, partitions=1, **asked):
+    """What `init` finds in a topic with these records, dealt out to its partitions."""
+    cluster = MemoryCluster(retention=10**6)
+    cluster.create("events", partitions, {"max.message.bytes": str(16 << 20)})
+    for partition in range(partitions):
+        cluster.producer().send("events", values[partition::partitions], keys, partition)
+    config = parse_config({"name": "a", "kafka": {"topic": "events"}, "events": {"features": []}})
+    config = replace(config, events=replace(config.events, registry=registry))
+    with patch.object(
+        type(cluster.sample("events", 1)[0]), "headers", lambda poll: headers or [None] * len(poll)
+    ):
+        return infer_topics(cluster, config, Overrides(**asked), None)
 
 
 def lines(events):
@@ -56,10 +72,10 @@ def export(tmp_path):
 def test_a_csv_export(export):
     config, text = init(export)
     assert (config.name, config.kafka.topic) == ("My-servers-1-pca", "My-servers-1")
-    assert config.events.features == ("cpu", "Mem Used", "disks")
+    assert config.events.features == ("cpu", "Mem Used", "disks", "sent")
     assert (config.events.key, config.events.time) == ("host", "when")
     assert '"disks",  # constant' in text
-    assert '# "sent",  # ever rising' in text
+    assert config.events.rates == ("sent",)
     assert "# Left out (a row number): row" in text
 
 
@@ -89,10 +105,11 @@ def test_a_login_is_copied_from_the_environment_but_not_its_secret(export):
     assert "s3cret" not in result.output
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"telegraf"}))
 def test_each_format_gets_the_settings_that_it_was_written_for(name, registry):
     settings, values, headers = FORMATS[name](matrix(40), registry)
-    assert survey_records(values, NO_WISHES, (), headers, settings.registry).events == settings
+    found = from_topic(values, None, headers, settings.registry).events
+    assert replace(found, rates=None, gather="auto") == settings
 
 
 def test_awkward_names_stay_names(jsonl):
@@ -104,42 +121,61 @@ def test_awkward_names_stay_names(jsonl):
     assert_array_equal(Decoder(config.events).decode(lines(events)).values, matrix(20)[:, :3])
 
 
-def test_one_telegraf_measurement_is_chosen_and_the_others_named(jsonl):
+def test_telegrafs_json_is_joined_unless_that_is_declined(jsonl):
     events = [
-        {"name": name, "fields": {f"{name}_used": a}, "tags": {}, "timestamp": START + i}
+        {"name": name, "fields": {"used": a}, "tags": {}, "timestamp": START + 10 * i}
         for i, a in enumerate(matrix(30)[:, 0])
-        for name in ("cpu", "cpu", "mem")
+        for name in ("cpu", "mem")
     ]
-    config, text = init(jsonl(events))
-    assert (config.events.where, config.events.features) == ({"name": "cpu"}, ("fields.cpu_used",))
-    assert "selects: mem" in text
-    config, _ = init(jsonl(events), "--where", "Name=mem")
-    assert (config.events.where, config.events.features) == ({"name": "mem"}, ("fields.mem_used",))
+    config, _ = init(jsonl(events))
+    assert (config.events.format, config.events.features) == ("telegraf", ("cpu.used", "mem.used"))
+    config, _ = init(jsonl(events), "--every", "none", "--where", "Name=mem")
+    assert (config.events.where, config.events.features) == ({"name": "mem"}, ("fields.used",))
+
+
+def test_a_long_topic_gets_a_join():
+    events = [
+        {"ts": START + 900 * i, "host": host, "metric": name, "path": path, "value": a}
+        for i, a in enumerate(matrix(30)[:, 0])
+        for host in "ab"
+        for name, path in (("load", None), ("free", "/"), ("free", "/var"))
+    ]
+    found = from_topic(lines(events)).events
+    assert (found.features, found.key) == (("load", 'free{path="/"}', 'free{path="/var"}'), "host")
+    assert (found.join.name, found.join.every, found.join.stale) == ("metric", "15m", "45m")
+
+
+def test_a_few_huge_events_do_not_cost_the_topic():
+    events = [{"a": a, "b": b} for a, b in matrix(300)[:, :2].tolist()]
+    for at in (0, 100, 200):
+        events[at] = {"a": 1, **{f"x{at}.{i}": i for i in range(40_000)}}
+    events[299] = {"a": 1, "padding": "x" * (9 << 20)}
+    found = from_topic(lines(events))
+    assert found.events.features == ("a", "b")
+    assert "1 of the 300 sampled records would be rejected" in found.notes[0]
 
 
 def test_recurring_record_keys_are_the_key_and_unique_ones_are_not():
     values = lines(matrix(40).tolist())
     for distinct, key in ((4, "@key"), (40, None)):
-        events = survey_records(
-            values, NO_WISHES, [b"%d" % (i % distinct) for i in range(40)]
-        ).events
+        events = from_topic(values, [b"%d" % (i % distinct) for i in range(40)]).events
         assert (events.features, events.key) == (("[0:4]",), key)
 
 
 def test_what_the_worker_could_not_read_is_said():
-    events = [{"a": a, "date": "14/11/2023 10:00"} for a in matrix(40)[:, 0]]
-    survey = survey_records([*lines(events), b"{"], NO_WISHES)
-    assert survey.events.time is None
-    assert "not an epoch or ISO 8601 time" in survey.notes[0]
-    assert "1 of the 41 sampled records would be rejected" in survey.notes[1]
+    events = [{"a": a, "date": "Nov 14 10:00"} for a in matrix(40)[:, 0]]
+    found = from_topic([*lines(events), b"{"])
+    assert found.events.time is None
+    assert found.notes[0].startswith("Not used as the time: date is 'Nov 14 10:00'")
+    assert "1 of the 41 sampled records would be rejected" in found.notes[1]
 
 
 def test_samples_that_lead_nowhere_say_why(registry):
     _, avro, _ = FORMATS["avro"](matrix(10), registry)
     with pytest.raises(SettingsError, match="--registry URL"):
-        survey_records(avro, NO_WISHES)
+        from_topic(avro)
     with pytest.raises(ConnectorError, match="none of the 50 records"):
-        survey_records([np.random.default_rng(i).bytes(64) for i in range(50)], NO_WISHES)
+        from_topic([np.random.default_rng(i).bytes(64) for i in range(50)])
     with pytest.raises(FileNotFoundError):
         init("mistyped.csv")
 

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Decimal = Literal[".", ","]
-Dates = Literal["dmy", "mdy", "serial", "epoch"]
+from streampca_connectors.errors import SettingsError
+from streampca_connectors.spelling.dates import DayOrder
+from streampca_connectors.spelling.numbers import Decimal
+
+Dates = Literal[DayOrder, "serial", "epoch"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,3 +18,9 @@ class Conventions:
     header: int | None = None  # the line of the column names; 0 if there is none
     decimal: Decimal | None = None
     dates: Dates | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding)  # refuses codecs that are not for text, such as hex
+        except LookupError:
+            raise SettingsError(f"unknown encoding {self.encoding!r}") from None

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 
 from streampca_connectors.errors import SettingsError
 
-Sample = Mapping[str, Sequence[object]]
+Columns = Mapping[str, Sequence[object]]
 
-_INDEXED = re.compile(r"(.+?)(\[.+)")
+_INDEXED = re.compile(r"(.*?)(\[.+)")
 
 
 def plain(name: str) -> str:
@@ -17,7 +17,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
-def resolve(sample: Sample, name: str, *, open_ended: bool = False) -> str:
+def resolve(sample: Columns, name: str, *, open_ended: bool = False) -> str:
     """The sample's own spelling of a name. If `open_ended`, an unknown one may yet turn up.
 
     >>> resolve({"Mem Used": [1.0]}, "mem_used"), resolve({"Load": [[1, 2]]}, "load[1]")

@@ -8,11 +8,14 @@ import select
 import time
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
 
-from streampca_connectors.errors import ConnectorError, SettingsError
+from streampca_connectors.errors import ConnectorError
 
 BLOCK = 4 << 20  # bytes: enough to hide the cost of a call, little enough to keep memory small
 MAX_LINE = 16 << 20  # characters: 100,000 features at full precision take an eighth of this
+MAX_DOCUMENT = 1 << 30  # bytes of a file that can only be parsed whole
 FIRST_WAIT = 0.5  # seconds that a pipe has to fill its first block, which is the sample
 WAIT = 0.02  # and each later one: lines are followed at once, yet a busy pipe comes in bulk
 
@@ -32,7 +35,9 @@ class Source:
     def __init__(self, file: io.BufferedReader, name: str) -> None:
         self.name = name
         self.file = file
-        self._size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+        status = os.fstat(file.fileno())
+        self._size = status.st_size if file.seekable() else 0
+        self.saved = status.st_mtime if self._size else time.time()
         self.start = file.peek(8)[:8]
         self._data = gzip.GzipFile(fileobj=file) if self.start.startswith(_GZIP) else file
         for magic, advice in _UNREADABLE.items():
@@ -43,16 +48,26 @@ class Source:
     def progress(self) -> float | None:
         return self.file.tell() / self._size if self._size else None
 
+    @cached_property
+    def head(self) -> bytes:
+        """The first block, which shows what kind of file this is."""
+        return self._read(FIRST_WAIT)
+
+    def whole(self) -> bytes:
+        """All of the data, in place of `blocks`."""
+        data = bytearray(self.head)
+        while more := self._read(WAIT):
+            data += more
+            if len(data) > MAX_DOCUMENT:
+                raise ConnectorError(f"{self.name} is one document of over 1 GiB: split it")
+        return bytes(data)
+
     def blocks(self, encoding: str) -> Iterator[str]:
         """Text whose every line ends in a line feed. A byte that is no text becomes U+FFFD."""
-        try:
-            "".encode(encoding)  # refuses codecs that are not for text, such as hex
-            characters = codecs.getincrementaldecoder(encoding)("replace")
-        except LookupError:
-            raise SettingsError(f"unknown encoding {encoding!r}") from None
+        characters = codecs.getincrementaldecoder(encoding)("replace")
         decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-        unfinished, wait = "", FIRST_WAIT
-        while data := self._read(wait):
+        unfinished = ""
+        for data in chain([self.head], iter(lambda: self._read(WAIT), b"")):
             text = unfinished + decoder.decode(data)
             end = text.rfind("\n") + 1
             if (text.find("\n") if end else len(text)) > MAX_LINE:
@@ -60,7 +75,6 @@ class Source:
             unfinished = text[end:]
             if end:
                 yield text[:end]
-                wait = WAIT
         if last := unfinished + decoder.decode(b"", final=True):
             yield last.removesuffix("\n") + "\n"
 

@@ -1,5 +1,6 @@
 """`streampca fit`: principal components of a file."""
 
+from copy import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,11 @@ from streampca.cli import options
 def fit(
     file: options.FileArgument,
     features: options.FeaturesOption = None,
+    key: options.KeyOption = None,
+    time: options.TimeOption = None,
+    metric: options.MetricOption = None,
+    every: options.EveryOption = None,
+    where: options.WhereOption = None,
     components: options.ComponentsOption = "all",
     standardize: Annotated[
         bool, typer.Option("--standardize", help="Give every column the same variance.")
@@ -18,32 +24,42 @@ def fit(
     solver: options.SolverOption = "auto",
     json: Annotated[bool, typer.Option("--json", help="Print the model record.")] = False,
     report: options.ReportOption = None,
+    color: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Colour the report's rows by it.", show_default="found"
+        ),
+    ] = None,
     decimal: options.DecimalOption = None,
+    dates: options.DatesOption = None,
     header: options.HeaderOption = None,
     encoding: options.EncodingOption = "utf-8-sig",
 ) -> None:
     """Find the principal components of a file, in one pass and little memory."""
     from streampca.cli.fit.scree import scree, units_warning
-    from streampca.cli.reading import Tally, labels, read, say, write
+    from streampca.cli.reading import open_input, say, write
     from streampca.estimator import StreamingPCA
+    from streampca.pipeline import joined
     from streampca.views.sample import Sample
-    from streampca_connectors.files import Conventions, open_table
+    from streampca_connectors.files import Conventions
 
     options.check_output(report, file)
-    asked, tally, sample = options.feature_names(features), Tally(), Sample()
-    with open_table(file, Conventions(encoding, header, decimal)) as table:
-        choice = table.choose(asked)
+    n_components = options.component_count(components)
+    asked = options.overrides(features, key, time, metric=metric, every=every, where=where)
+    asked = replace(asked, pooled=True, keep=(color,) if color and color != options.NONE else ())
+    conventions = Conventions(encoding, header, decimal, dates)
+    with open_input(file, conventions, asked, prepare=False) as source:
         pca = StreamingPCA(
-            options.component_count(components),
-            standardize=standardize,
-            solver=solver,
-            features=labels(table, choice, asked),
+            n_components, standardize=standardize, solver=solver, features=source.features
         )
-        say(*choice.describe())
-        for batch in read(table, choice.features, tally=tally):
+        if report and not color and source.inference and source.inference.classes:
+            source.events = replace(source.events, keep=(source.inference.classes,))
+        label = next(iter(source.events.keep), None)
+        sample = Sample(label)
+        for batch in joined(source.read(), source.events, source.features):
             pca.learn_many(batch.values)
             if report:
-                sample.add(batch.values)
+                sample.add(batch.values, batch.texts[label] if label else None)
 
     model = pca.model
     warnings = [] if standardize else units_warning(model)
@@ -52,7 +68,7 @@ def fit(
     if report:
         from streampca.views.report import fit_report
 
-        notes = [*choice.describe(), *tally.notes(), *warnings]
-        page = fit_report(model, sample, title=Path(table.name).name, notes=notes)
+        notes = [*source.describe(), *source.notes(), *warnings]
+        page = fit_report(model, sample, title=Path(source.name).name, notes=notes)
         report.write_text(page, encoding="utf-8", errors="replace")
         say(f"Wrote {report}")

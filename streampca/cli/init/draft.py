@@ -2,13 +2,14 @@
 
 import json
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from streampca.cli.init.survey import Survey
 from streampca.worker.config import Config
-from streampca_connectors.formats import RECORD_KEY
+from streampca_connectors.formats import METRIC_FORMATS, RECORD_KEY, JoinSettings
+from streampca_connectors.formats.settings import FRAMED_FORMATS
+from streampca_connectors.inference import Inference
 
 # What is copied from the environment. A list of what is safe stays safe when settings are added.
 _LOGIN = ("username", "password_file", "ca_file", "cert_file", "key_file")
@@ -16,11 +17,11 @@ _KAFKA = ("tls", "sasl", *_LOGIN)
 _REGISTRY = ("url", "token_file", *_LOGIN)
 
 
-def config_text(config: Config, survey: Survey) -> str:
-    return "\n".join(_lines(config, survey)) + "\n"
+def config_text(config: Config, found: Inference) -> str:
+    return "\n".join(_lines(config, found)) + "\n"
 
 
-def _lines(config: Config, survey: Survey) -> Iterator[str]:
+def _lines(config: Config, found: Inference) -> Iterator[str]:
     yield "# Written by `streampca init`. Try it with `streampca check`, then `streampca run`."
     yield _setting("name", config.name, "the consumer group, and the prefix of the output topics")
     yield "\n[kafka]"
@@ -28,10 +29,12 @@ def _lines(config: Config, survey: Survey) -> Iterator[str]:
     yield _setting("topic", config.kafka.topic)
     yield from _copied(config.kafka, _KAFKA)
     yield "\n[events]"
-    yield from _events(survey)
-    if survey.events.format == "avro" and survey.events.registry:
+    yield from _events(found)
+    if join := found.events.joining:
+        yield from _join(join)
+    if found.events.format in FRAMED_FORMATS and found.events.registry:
         yield "\n[events.registry]"
-        yield from _copied(survey.events.registry, _REGISTRY)
+        yield from _copied(found.events.registry, _REGISTRY)
     yield "\n[model]  # the defaults need no tuning"
     yield "# " + _setting(
         "alarm_rate", config.model.alarm_rate, "the share of normal events to flag"
@@ -41,32 +44,51 @@ def _lines(config: Config, survey: Survey) -> Iterator[str]:
     yield _setting("listen", config.http.listen, "/metrics, /healthz, /readyz and the live page")
 
 
-def _events(survey: Survey) -> Iterator[str]:
-    events, choice = survey.events, survey.choice
-    for note in survey.remarks():
+def _events(found: Inference) -> Iterator[str]:
+    events = found.events
+    for note in found.remarks(constants=False):
         yield from textwrap.wrap(note, 98, initial_indent="# ", subsequent_indent="#   ")
     yield _setting("format", events.format)
     if events.where:
         pairs = ", ".join(f"{_toml(path)} = {_toml(value)}" for path, value in events.where.items())
         yield f"where = {{ {pairs} }}  # other events are skipped"
-    remarks = dict.fromkeys(choice.constant, "  # constant")
-    remarks |= dict.fromkeys(choice.counters, "  # ever rising")
-    used = set(events.features)
-    yield "features = ["
-    for name in choice.features:
-        yield f"    {'' if name in used else '# '}{_toml(name)},{remarks.get(name, '')}"
-    yield "]"
     if events.key:
         whose = "the record's own key: " if events.key == RECORD_KEY else ""
         yield _setting("key", events.key, f"{whose}one model for each value; remove for one in all")
     else:
         yield "# " + _setting(
-            "key", choice.likely_key or "host", "one model for each of its values"
+            "key", found.possible_key or "host", "one model for each of its values"
         )
     if events.time:
         yield _setting("time", events.time, "remove to use the record's timestamp")
-    else:
+    elif events.format not in METRIC_FORMATS:
         yield "# " + _setting("time", "ts", "without this, the record's timestamp is used")
+    yield _setting("gather", events.gather, "bring each key's events together across partitions")
+    yield from _list("features", events.features, "", found.constant)
+    if events.rates or events.joining:  # a format's own counters are rates unless this says no
+        yield from _list("rates", events.rates or (), "counters, modelled per second")
+    if events.logs:
+        yield from _list("logs", events.logs, "skewed, and modelled on a log scale")
+
+
+def _join(join: JoinSettings) -> Iterator[str]:
+    yield "\n[events.join]"
+    if join.name:
+        yield _setting("name", join.name, "names each record's metric")
+    if join.value:
+        yield _setting("value", join.value)
+    if join.labels:
+        yield _setting("labels", join.labels, "tell one series from another")
+    yield _setting("every", join.every, "one row for each key and step")
+    yield _setting("lateness", join.lateness, "how long a row waits for its samples")
+    yield _setting("stale", join.stale, "how long a value holds without a newer one")
+
+
+def _list(name: str, items: Sequence[str], remark: str, constant: Sequence[str] = ()) -> list[str]:
+    if not items:
+        return [_setting(name, [], remark)]
+    lines = [f"    {_toml(item)}," + "  # constant" * (item in constant) for item in items]
+    return [f"{name} = [" + (remark and f"  # {remark}"), *lines, "]"]
 
 
 def _copied(settings: msgspec.Struct, names: tuple[str, ...]) -> list[str]:
@@ -79,5 +101,7 @@ def _setting(name: str, value: object, remark: str = "") -> str:
 
 def _toml(value: object) -> str:
     """JSON's strings, numbers and booleans are TOML's too, once unprintables are escaped."""
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"  # as a selector is best read
     text = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

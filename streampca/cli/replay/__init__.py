@@ -44,7 +44,7 @@ def replay(
     settings = load_config(config)
     topic, sent = settings.kafka.topic, 0
     with (
-        open_table(file, Conventions(encoding, header, decimal, dates)) as table,
+        open_table(file, Conventions(encoding, header, decimal, dates), "json") as table,
         connect(settings.kafka) as cluster,
     ):
         batches = records_of(table, settings.events, key)

@@ -1,15 +1,17 @@
 """From the rows of a file to records that a config's decoder reads back as the same rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import repeat
 from typing import Any
 
 import msgspec
 
-from streampca.cli.reading import read
+from streampca.cli.reading import Input
 from streampca.errors import ConfigError
 from streampca_connectors.batch import Batch
 from streampca_connectors.files import Table
+from streampca_connectors.files.records import RecordTable
 from streampca_connectors.formats import Decoder, EventSettings, paths
 from streampca_connectors.formats.settings import VECTORS
 
@@ -29,14 +31,15 @@ def records_of(
         raise ConfigError('give --key COLUMN if events.key is "@key", and only then')
     Decoder(events)  # raises if the settings contradict themselves
     key = key or next(iter(events.key_fields), None)
-    if table.format == "jsonl" and events.format in ("json", "connect"):
+    if isinstance(table, RecordTable) and events.format in ("json", "connect"):
         return _as_they_are(table, msgspec.structs.replace(events, key=key))
-    if filters := sorted(events.where.keys() & table.sample.keys()):
+    if filters := sorted(events.where.keys() & table.sample.cells.keys()):
         raise ConfigError(f"replay cannot apply events.where: filter on {filters[0]} and drop it")
-    choice = table.choose(events.features, key, events.time)
+    source = Input(table, msgspec.structs.replace(events, key=key, where={}), ExitStack())
     return (
         (_encode(batch, events), batch.keys and [key.encode() for key in batch.keys])  # type: ignore[misc]
-        for batch in read(table, choice.features, choice.key, choice.time)
+        for batch in source.read()
+        if isinstance(batch, Batch)
     )
 
 

@@ -50,12 +50,13 @@ def score(
     encoding: options.EncodingOption = "utf-8-sig",
 ) -> None:
     """Score each row of a file or a pipe, and then learn it. Scores go to stdout."""
-    from streampca.cli.reading import Tally, labels, read, say, write
-    from streampca.cli.score.monitors import Scorer, hints
+    from streampca.cli.reading import open_input, say, write
+    from streampca.cli.score.monitors import Scorer
     from streampca.cli.score.spreadsheet import HEADER, encode_score_rows
+    from streampca.pipeline import joined
     from streampca.records import encode_score_lines
     from streampca.views.history import History
-    from streampca_connectors.files import Conventions, open_table
+    from streampca_connectors.files import Conventions
 
     options.check_output(report, file)
     options.check_output(save_state, file)
@@ -68,14 +69,14 @@ def score(
         "quarantine": options.span(quarantine),
         "solver": solver,
     }
-    asked, tally, history = options.feature_names(features), Tally(), History(math.inf)
+    asked, history = options.overrides(features, key, time), History(math.inf)
     encode, start = (encode_score_rows, HEADER) if format == "csv" else (encode_score_lines, b"")
-    with open_table(file, Conventions(encoding, header, decimal, dates)) as table:
-        choice = table.choose(asked, key, time)
-        scorer = Scorer(labels(table, choice, asked), settings, max_keys, timed=time is not None)
-        say(*choice.describe(), *hints(choice))
+    conventions = Conventions(encoding, header, decimal, dates)
+    with open_input(file, conventions, asked, prepare=False) as table:
+        timed = bool(table.events.time or table.events.joining)
+        scorer = Scorer(table.features, settings, max_keys, timed=timed)
         bar = not sys.stdout.isatty()  # records on the terminal would tear it
-        for batch in read(table, choice.features, choice.key, choice.time, tally, bar=bar):
+        for batch in joined(table.read(bar=bar), table.events, table.features):
             scores = scorer.process(batch)
             if report:
                 history.record(scores, batch.keys, batch.times)
@@ -99,7 +100,7 @@ def score(
     if report:
         from streampca.views.report import score_report
 
-        notes = [*choice.describe(), *tally.notes()]
+        notes = [*table.describe(), *table.notes()]
         page = score_report(history, scorer.monitors, title=Path(table.name).name, notes=notes)
         report.write_text(page, encoding="utf-8", errors="replace")
         say(f"Wrote {report}")

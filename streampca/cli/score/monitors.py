@@ -10,8 +10,7 @@ from streampca.errors import ConfigError
 from streampca.monitor import Monitor, Scores, process_by_key
 from streampca.views.text import counted
 from streampca_connectors.batch import Batch
-from streampca_connectors.files import Choice
-from streampca_connectors.files.names import listed, printable
+from streampca_connectors.files.names import listed
 
 
 class Scorer:
@@ -65,15 +64,3 @@ class Scorer:
             end = f"and lasts to the end in {listed(where)}" if drifting else "and ended"
             lines.append(f"Drift began {counted(self._drifts, 'time')}, {end}.")
         return lines
-
-
-def hints(choice: Choice) -> list[str]:
-    """Options that the sample suggests and that were not given."""
-    lines = []
-    if choice.likely_key and not choice.key:
-        lines.append(
-            f"Hint: --key {printable(choice.likely_key)} gives each value its own monitor."
-        )
-    if choice.likely_time and not choice.time:
-        lines.append(f"Hint: --time {printable(choice.likely_time)} dates the scores.")
-    return lines

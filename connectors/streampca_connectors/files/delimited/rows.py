@@ -3,36 +3,26 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from streampca_connectors.batch import Reject
-from streampca_connectors.files.layout import MAX_ROW_LINES, Layout, row_at
-
-
-class Rows(NamedTuple):
-    """Well-formed rows with their places, and the rows that were not."""
-
-    frame: pl.DataFrame
-    positions: NDArray[np.int64]
-    lines: NDArray[np.int64]
-    rejects: list[Reject]
+from streampca_connectors.files.cells import Rows
+from streampca_connectors.files.delimited.layout import MAX_ROW_LINES, Layout, row_at
 
 
 class RowReader:
     """Reads a file's blocks in order, counting lines and rows."""
 
-    def __init__(self, layout: Layout, numeric: Iterable[str] = ()) -> None:
+    def __init__(self, layout: Layout, numeric: Iterable[str] = (), position: int = 0) -> None:
         self._separator = layout.separator
         self._text: dict[str, type[pl.DataType]] = dict.fromkeys(layout.names, pl.String)
         self._typed = self._text | dict.fromkeys(numeric, pl.Float64)
         # Our own header comes first, or polars would take a row that starts "x^" for zlib data.
         self._header = layout.separator.join(f"c{i}" for i in range(len(layout.names))) + "\n"
         self._line = layout.skip + 1
-        self._position = 0
+        self.position = position
         self._held = ""  # a row whose quote was still open when its block ended
 
     def read(self, blocks: Iterable[str]) -> Iterator[Rows]:
@@ -71,8 +61,8 @@ class RowReader:
             if frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
                 return None
         rows = np.arange(frame.height)
-        found = Rows(frame, self._position + rows, self._line + rows, [])
-        self._position += frame.height
+        found = Rows(frame, self.position + rows, self._line + rows, [])
+        self.position += frame.height
         self._line += frame.height
         return found
 
@@ -104,11 +94,11 @@ class RowReader:
                     writer.writerow(cells)
             if fault:
                 detail = f"line {self._line + at} {fault}: {line[:60]!r}"
-                rejects.append(Reject(self._position, "malformed", detail))
+                rejects.append(Reject(self.position, "malformed", detail))
             else:
-                positions.append(self._position)
+                positions.append(self.position)
                 numbers.append(self._line + at)
-            self._position += 1
+            self.position += 1
             at += span
         self._line += at
         frame = self._frame(tidy.getvalue().encode())

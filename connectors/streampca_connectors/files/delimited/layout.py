@@ -1,13 +1,16 @@
 """Where the table is in a delimited file: its separator, its header and its width."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median_high
 
 from streampca_connectors.errors import ConnectorError
-from streampca_connectors.files.numbers import is_missing, is_number
+from streampca_connectors.files.delimited.aligned import GAPS, with_tabs
+from streampca_connectors.spelling.dates import is_time
+from streampca_connectors.spelling.numbers import is_missing, is_number
 
 SEPARATORS = "\t;|,"  # by precedence: a comma is the likeliest to be part of a cell
 MAX_ROW_LINES = 100  # that quoted cells may span; past it, the quote is taken for a stray one
@@ -18,6 +21,8 @@ class Layout:
     separator: str
     names: list[str]  # one for each cell of a row, all different
     skip: int  # lines above the first row
+    above: list[list[str]] = field(default_factory=list, repr=False)  # their cells, header last
+    gap: re.Pattern[str] | None = field(default=None, repr=False)  # between aligned columns
 
 
 def row_at(lines: Sequence[str], start: int, separator: str) -> tuple[list[str] | None, int]:
@@ -41,14 +46,14 @@ def find_layout(lines: Sequence[str], header: int | None) -> Layout | None:
     >>> find_layout(["Plant report", "", "flow;level", "1,5;2,25"], None)
     Layout(separator=';', names=['flow', 'level'], skip=3)
     """
-    tables = {separator: _split(lines, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda s: _plausibility(tables[s]))
-    rows = tables[separator]
+    separator, gap, rows = _best_split(lines)
     width = _usual_width(rows[header or 0 :])
     if not width:
         return None
     if header == 0:
-        return Layout(separator, [f"x{i}" for i in range(width)], 0)
+        return Layout(separator, [f"x{i}" for i in range(width)], 0, gap=gap)
+    if header is None and (roles := _sample_roles(rows)):
+        return Layout(separator, roles, 0, gap=gap)
     header = header or _find_header(rows, width)
     names = list(rows[header - 1])
     if not any(names):
@@ -58,8 +63,34 @@ def find_layout(lines: Sequence[str], header: int | None) -> Layout | None:
         names += [""] * (width - len(names))
     while len(names) > width and not names[-1]:
         names.pop()
+    if gap and is_time(names[0]):  # sar starts even its header with the time
+        names[0] = "time"
     skip = header - 1 + row_at(lines, header - 1, separator)[1]
-    return Layout(separator, _distinct(names), skip)
+    return Layout(separator, _distinct(names), skip, rows[:header], gap)
+
+
+def _best_split(lines: Sequence[str]) -> tuple[str, re.Pattern[str] | None, list[list[str]]]:
+    """The separator, the gap that it stands for if columns are aligned, and each line's cells."""
+    splits = [(separator, None, _split(lines, separator)) for separator in SEPARATORS]
+    best = max(splits, key=lambda split: _plausibility(split[2]))
+    if _plausibility(best[2])[0]:
+        return best
+    aligned = [("\t", gap, _split([with_tabs(line, gap) for line in lines], "\t")) for gap in GAPS]
+    return max(best, *aligned, key=lambda split: _plausibility(split[2]))
+
+
+def _sample_roles(rows: list[list[str]]) -> list[str] | None:
+    """Names for a metric, a value and a time under no header, as Graphite writes them."""
+
+    def role(cell: str) -> str:
+        if is_time(cell) or re.fullmatch(r"1\d{9}(\d{3})?", cell):
+            return "time"
+        return "value" if is_number(cell) or is_missing(cell) else "metric"
+
+    roles, *others = ([role(cell) for cell in row[:4]] for row in rows[:3])
+    if any(other != roles for other in others):
+        return None
+    return roles if roles in (["metric", "value", "time"], ["metric", "time", "value"]) else None
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
@@ -98,7 +129,7 @@ def _find_header(rows: list[list[str]], width: int) -> int:
     numbers = [_numbers(row) if len(row) == width else 0 for row in rows]
     usual = median_high(filter(None, numbers))
     first_row = next(i for i, count in enumerate(numbers) if count >= usual)
-    names = [sum(not (is_missing(c) or is_number(c)) for c in row[:width]) for row in rows]
+    names = [sum(map(_is_name, row[:width])) for row in rows]
     best = max(range(first_row), key=lambda i: (names[i], len(rows[i]) == width, -i), default=0)
     if numbers[best] or not names[best]:
         line = best if numbers[best] else first_row
@@ -107,6 +138,11 @@ def _find_header(rows: list[list[str]], width: int) -> int:
             "with the line of the column names, or --header 0 if there is none"
         )
     return best + 1
+
+
+def _is_name(cell: str) -> bool:
+    """vmstat pads the names of groups with dashes."""
+    return not (is_missing(cell) or is_number(cell) or cell.startswith("--"))
 
 
 def _distinct(names: list[str]) -> list[str]:

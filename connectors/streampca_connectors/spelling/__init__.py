@@ -1,0 +1,1 @@
+"""Numbers, units and dates as people and tools write them, one cell at a time."""
