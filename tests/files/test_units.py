@@ -39,6 +39,7 @@ def test_one_feature_in_one_unit(saved, cells, values):
 def test_a_unit_in_the_name_is_the_features(saved):
     found = read_all(column(saved, ["512 MiB", "1.5 GiB", "7"], "memory [MiB]"))
     assert [row[1] for row in found.values] == [512, 1536, 7]
+    assert read_all(column(saved, ["45 %"], "busy [%]")).values == [[0.5, 45]]
 
 
 def test_a_decimal_comma_is_found_before_a_unit(saved):

@@ -1,12 +1,12 @@
 """Whether settings would put the values of different metrics into one feature."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from streampca_connectors.files import CellSample
 from streampca_connectors.files.names import listed
-from streampca_connectors.formats import EventSettings, Samples
+from streampca_connectors.formats import Catalogue, EventSettings, Samples
 from streampca_connectors.formats.metrics.samples import label_name
 from streampca_connectors.inference.choices import Overrides
 from streampca_connectors.inference.columns import TEXT, Columns, columns_for
@@ -46,6 +46,13 @@ def _naming(columns: Columns, events: EventSettings) -> list[str]:
     places = [n for n in labels if is_surely_source(n) or PLACES.fullmatch(n)]
     # Of several such columns only the best names the source: beside a host, a device is its disk.
     return names + [n for n in labels if n not in places or n.endswith("device")]
+
+
+def summed(catalogue: Catalogue) -> list[str]:
+    """The features under which some key has several series."""
+    places = Counter(zip(catalogue.keys, catalogue.columns, strict=True))
+    columns = sorted({column for (_, column), count in places.items() if count > 1})
+    return [catalogue.features[column] for column in columns]
 
 
 def pooled_series(samples: Samples) -> str | None:

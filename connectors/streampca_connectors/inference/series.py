@@ -15,6 +15,7 @@ from streampca_connectors.formats.metrics.samples import Catalogue, label_name
 from streampca_connectors.inference.choices import Inference, Overrides
 from streampca_connectors.inference.columns import FEW
 from streampca_connectors.inference.features import choose_features
+from streampca_connectors.inference.pooling import summed
 from streampca_connectors.inference.preparation import Readings, preparation
 from streampca_connectors.inference.sources import PLACES, is_surely_source, source_rank
 
@@ -65,9 +66,8 @@ def infer_series(shape: EventSettings, samples: Samples, asked: Overrides) -> In
     declared = {name: kind == "counter" for name, kind in kinds.items() if kind != "untyped"}
     rates, logs = preparation(readings, declared)
     join, notes = _timing(shape.joining or JoinSettings(), gaps, asked.every)
-    places = Counter(zip(catalogue.keys, catalogue.columns, strict=True))
-    if sums := sorted({column for (_, column), count in places.items() if count > 1}):
-        notes.append(f"Sums of several series: {listed(features[at] for at in sums)}")
+    if sums := summed(catalogue):
+        notes.append(f"Sums of several series: {listed(sums)}")
     if rates and asked.pooled:
         notes.append(f"Ever rising, so better used as a rate: {listed(rates)}")
     events = replace(

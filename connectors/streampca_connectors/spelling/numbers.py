@@ -98,7 +98,8 @@ class NumberReader:
         self.decimal = decimal
         self._mixed = mixed
         self._base = self._example = ""  # the first unit that was seen, and its cell
-        self._named = unit(found[1]) if (found := _UNIT_IN_NAME.fullmatch(name)) else None
+        named = found[1] if (found := _UNIT_IN_NAME.fullmatch(name)) else ""
+        self._named, self._in_percent = unit(named) if named else None, named == "%"
         cells = [cell for cell in sample if not cell[-1:].isdigit()]
         stray = [cell for cell in cells if not self._fits(cell)]
         self.clash = f"{self._example!r} and {stray[0]!r}" if stray else None
@@ -107,7 +108,7 @@ class NumberReader:
         if not self._fits(cell):
             return None
         if (value := number(cell, self.decimal)) is not None:
-            return value
+            return 100 * value if self._in_percent and cell.endswith("%") else value
         if _DURATION.fullmatch(cell):
             parts = re.findall(r"([\d.]+)([a-z]+)", cell)
             sizes = [(float(digits), unit(suffix, SECONDS)) for digits, suffix in parts]

@@ -1,51 +1,34 @@
 """What `check` looks at, in the order that a worker would meet it."""
 
 import uuid
-from collections import Counter
-from collections.abc import Iterator
-from typing import Literal
 
-import numpy as np
-
+from streampca.cli.check.events import Findings, event_findings
+from streampca.cli.sampling import TopicSample
 from streampca.errors import ConfigError, StateError
 from streampca.worker import topics
-from streampca.worker.checkpoints.reading import latest_heads
+from streampca.worker.checkpoints.reading import latest_heads, stored_plan
 from streampca.worker.checkpoints.shape import check_shape
 from streampca.worker.config import Config
 from streampca.worker.context import monitor_factory
-from streampca.worker.inputs.decoding import RecordDecoder
+from streampca.worker.gathering.rule import survey_keys
+from streampca.worker.plan import MOST_ROWS_PARTITIONS, advice_on, check_plan
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
+from streampca_connectors.formats import decoder_for
 from streampca_connectors.kafka import Cluster, connect
 
-Level = Literal["ok", "note", "FAULT"]
-Findings = Iterator[tuple[Level, str]]
-
-SAMPLE_RECORDS = 1000
-FAULTY_SHARE = 0.5  # of rejects: above it the config is more likely to be wrong than the events
-NAMED = 5  # features in one line
-
-ADVICE = {
-    "malformed": "check events.format",
-    "no_features": "check events.features",
-    "not_a_number": "check events.features",
-    "bad_time": "check events.time and events.time_unit",
-    "bad_key": "check events.key",
-    "unknown_schema": "check events.registry",
-}
 NO_ANSWER = ": check kafka.brokers, and that kafka.tls and kafka.sasl match that listener"
-SEE_INIT = "`streampca init` lists the fields of a topic"
 
 
 def findings(config: Config) -> Findings:
     """A config that no cluster could honour raises, as it would in `run`."""
-    decoder = RecordDecoder(config.events)
-    features = monitor_factory(config, decoder.features).features
-    topics.model_bytes(config, decoder.features)
-    yield "ok", f"config: {len(decoder.features)} features"
+    numeric = decoder_for(config.events).features
+    features = monitor_factory(config, numeric).features
+    topics.model_bytes(config, numeric)
+    yield "ok", f"config: {len(features)} features"
     kafka = config.kafka
-    with connect(kafka) as cluster:
+    with connect(kafka, config.name) as cluster:
         try:
-            found = cluster.describe(kafka.topic)
+            inputs = {name: cluster.describe(name) for name in kafka.topics}
         except SettingsError:
             raise
         except ConnectorError as error:
@@ -54,16 +37,54 @@ def findings(config: Config) -> Findings:
         yield "ok", f"connection: {kafka.brokers} over {kafka.protocol}, with {cluster.client}"
         if kafka.protocol == "SASL_PLAINTEXT":
             yield "note", "the sign-in is not encrypted: set kafka.tls = true"
-        if found is None:
-            yield "FAULT", f"topic {kafka.topic} does not exist: create it, or check kafka.topic"
-            return
-        yield "ok", f"topic {kafka.topic}: {found.partitions} partitions"
-        for plan in topics.plans(config, decoder.features, found.partitions):
+        for name, found in inputs.items():
+            if found is None:
+                yield "FAULT", f"topic {name} does not exist: create it, or check kafka.topic"
+                return
+            yield "ok", f"topic {name}: {found.partitions} partitions"
+        widest = max(found.partitions for found in inputs.values() if found)
+        yield from _guarded(_gathering(cluster, config, numeric, widest))
+        for plan in topics.plans(config, numeric, widest):
             yield from _guarded(_own_topic(cluster, config, plan))
         if config.state.file is None:
             yield from _guarded(_transactions(cluster, config), ", or set state.file")
         yield from _guarded(_state(cluster, config, features))
-        yield from _guarded(_events(cluster, config, decoder))
+        yield from _guarded(_events(cluster, config, numeric))
+
+
+def _gathering(cluster: Cluster, config: Config, numeric: tuple[str, ...], widest: int) -> Findings:
+    """What the stored state does, or what a new worker will do, against what the events need."""
+    verdict, wanted = survey_keys(config, cluster), config.events.gather
+    try:
+        stored = stored_plan(config, cluster)
+    except OSError:
+        stored = None  # the step for the state says so
+    if stored:
+        check_plan(config, stored)
+        gathers = stored.gather
+        if advice := verdict and advice_on(stored, verdict):
+            yield "note", advice
+        else:
+            yield "ok", f"{'gathering' if gathers else 'not gathering'}, as the stored state does"
+    elif wanted is False and verdict and verdict.gather and verdict.certain:
+        gathers, is_broken = False, bool(config.events.joining or config.events.rates)
+        advice = f"events.gather is false, but {verdict.reason}: each part would be scored alone"
+        yield "FAULT" if is_broken else "note", advice
+    elif wanted != "auto" or verdict is None:
+        gathers = wanted is True
+    else:
+        gathers = verdict.gather
+        yield "ok", f"a new worker will {'' if gathers else 'not '}gather: {verdict.reason}"
+    if gathers and config.state.file is None:
+        rows = (
+            stored.partitions
+            if stored
+            else min(widest, MOST_ROWS_PARTITIONS)
+            if config.events.key
+            else 1
+        )
+        plans = topics.plans(config, numeric, widest, rows)
+        yield from _own_topic(cluster, config, next(plan for plan in plans if plan.role == "rows"))
 
 
 def _guarded(step: Findings, other_way: str = "") -> Findings:
@@ -103,35 +124,8 @@ def _state(cluster: Cluster, config: Config, features: tuple[str, ...]) -> Findi
         yield "ok", "the stored state fits the config"
 
 
-def _events(cluster: Cluster, config: Config, decoder: RecordDecoder) -> Findings:
-    sample = cluster.sample(config.kafka.topic, SAMPLE_RECORDS)
-    if not (total := sum(map(len, sample))):
-        yield "note", f"topic {config.kafka.topic} is empty, so no event was checked"
+def _events(cluster: Cluster, config: Config, numeric: tuple[str, ...]) -> Findings:
+    if not (sample := TopicSample(cluster, config.kafka.topics)):
+        yield "note", f"topic {config.kafka.topics[0]} is empty, so no event was checked"
         return
-    decoded = [decoder.decode(records) for records in sample]
-    values = np.concatenate([each.values for each in decoded])
-    rejects = [reject for each in decoded for reject in each.rejects]
-    examples = {reject.reason: reject.detail for reject in rejects}
-    level: Level = "FAULT" if len(rejects) > FAULTY_SHARE * (len(rejects) + len(values)) else "note"
-    for reason, count in Counter(reject.reason for reject in rejects).most_common():
-        advice = f": {ADVICE[reason]}" if reason in ADVICE else ""
-        yield level, f"{count} of {total} records are {reason}{advice} ({examples[reason]!r})"
-    if not len(values):
-        if not rejects:
-            yield "FAULT", f"all {total} records are tombstones or left out: check events.where"
-        return
-    keys = {key for each in decoded for key in each.keys or ()}
-    yield (
-        "ok",
-        f"events: {len(values)} of the newest {total} records" + f", {len(keys)} keys" * bool(keys),
-    )
-    if absent := [decoder.features[i] for i in np.flatnonzero(np.isnan(values).all(axis=0))]:
-        names = ", ".join(absent[:NAMED]) + f" and {len(absent) - NAMED} more" * (
-            len(absent) > NAMED
-        )
-        yield "FAULT", f"no sampled event has {names}: check events.features; {SEE_INIT}"
-    if len(keys) == len(values) > SAMPLE_RECORDS // 2:
-        yield (
-            "note",
-            "every sampled event has its own key: events.key should name a source, not an event",
-        )
+    yield from event_findings(sample, sample.decode(config.events), config.events, numeric)
