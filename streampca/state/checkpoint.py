@@ -96,6 +96,7 @@ class Block(State, frozen=True):
     keys: list[str] | None
     texts: dict[str, list[str | None]]
     behind: bool  # whether the gatherer was reading a backlog
+    command: int | None  # the control offset of a command that is due after these rows
 
 
 def upgrade_head(old: format1.Head) -> Head:

@@ -65,10 +65,10 @@ class Freezes(Struct, frozen=True):
 class Deferred(Struct, frozen=True):
     """A command that waits until the partition has scored the events written before it."""
 
-    command: bytes  # as on the control topic
+    command: bytes | None  # as on the control topic, or None if only other partitions wait for it
     offset: int  # there
-    position: int  # in the input
-    topic_id: str | None  # the input's, without which the position means nothing
+    ends: dict[str, dict[int, int]]  # of the input then, by topic and partition
+    topic_id: str | None  # of the first input topic, without which its offsets mean nothing
 
 
 class Payload(Struct, frozen=True):

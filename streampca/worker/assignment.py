@@ -151,8 +151,9 @@ class Assignment:
             return DirectSource(*common, outputs)
         try:
             if not (isinstance(store, TopicStore) and context.metadata.rows):
-                return LocalSource(context, self.partitions, outputs, first)
-            writer = RowsWriter(context, outputs, store, first) if 0 in self.partitions else None
+                return LocalSource(context, self.partitions, self._commands, outputs, first)
+            own = self.partitions.get(0)
+            writer = RowsWriter(context, outputs, store, first, own) if own else None
         except StateError as error:
             raise refusal(store, error) from error
         return RowsSource(*common, context.metadata.rows, writer)

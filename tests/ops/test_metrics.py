@@ -54,7 +54,7 @@ def test_the_partitions_of_a_key_show_one_incident():
 
 def test_an_incident_of_a_freeze_or_a_backlog_pages_nobody():
     worker = snapshot({"a": cell()})
-    view = replace(worker.partitions[0], frozen=frozenset({"during", "before"}))
+    view = replace(worker.partitions[0], muted=frozenset({"during", "before"}))
     worker = having(
         replace(worker, partitions={0: view}),
         *(record("during", frozen=True), record("before"), record("outlasting", frozen=True)),

@@ -59,23 +59,29 @@ def test_a_rebaseline_is_obeyed_once_whenever_it_arrives(rig):
 
 
 @pytest.mark.parametrize(
-    ("commands", "span"),
-    [([(0, 10), (5, 20)], (0, 20)), ([(0, 10), (5, 5)], (0, 5)), ([(0, 10), (15, 20)], (15, 20))],
+    ("commands", "frozen"),
+    [
+        ([(0, 10), (5, 20)], range(20)),
+        ([(0, 10), (5, 5)], range(5)),
+        ([(0, 10), (15, 20)], [*range(10), *range(15, 20)]),
+    ],
     ids=["extended", "thawed", "another"],
 )
-def test_a_later_freeze_sets_the_end(commands, span):
-    freezes = Freezes()
+def test_a_later_freeze_sets_the_end(commands, frozen):
+    freezes, written = Freezes(), np.arange(30.0)
     for began, until in commands:
-        freezes.add("a", began, until)
-    assert freezes.spans == {"a": span}
-    list(freezes.runs(np.array([30.0]), now=30))
-    assert not freezes.spans
+        freezes = freezes.added("a", began, until)
+    runs = freezes.runs(written, now=30)
+    assert [t for rows, keys in runs if keys == {"a"} for t in written[rows]] == list(frozen)
+    assert not freezes.covers(written[20:], now=30)
 
 
 def test_ending_the_freeze_of_all_ends_that_of_each():
-    freezes = Freezes()
-    freezes.add("a", 0, 10)
-    freezes.add(None, 2, 4)
+    freezes = Freezes().added("a", 0, 10).added(None, 2, 4)
     assert freezes.at(5) == {"a"}
-    freezes.add(None, 5, 5)
-    assert not freezes.at(5)
+    assert not freezes.added(None, 5, 5).at(5)
+
+
+def test_what_opened_in_a_freeze_stays_muted_for_an_hour_after_it():
+    freezes = Freezes().added("a", 0, 10)
+    assert [freezes.muted(now) for now in (5, 3609, 3611)] == [{"a"}, {"a"}, set()]

@@ -23,7 +23,7 @@ from streampca_connectors.kafka import Gap, Producer, Records
 
 log = logging.getLogger(__name__)
 
-MAX_DEFERRED = 200  # for each partition, since they are stored in its head. More are obeyed early
+MAX_DEFERRED = 100  # for each partition, since they are stored in its head. More are obeyed early
 
 
 class Commands:
@@ -76,16 +76,20 @@ class Commands:
 
     def split(self, partition: Partition, records: Records) -> Iterator[Records]:
         """The records, cut where a command is due. Score each part before asking for the next."""
-        while partition.control.deferred:
-            due = partition.control.deferred[0].position
-            if (cut := int(records.offsets.searchsorted(due))) == len(records):
-                break
-            if cut:
-                yield records[:cut]
-            records = records[cut:]
-            self._obey_first(partition)
+        for deferred in () if self._context.gathered else partition.control.deferred:
+            if (cut := int(records.offsets.searchsorted(_end(deferred)))) < len(records):
+                if cut:
+                    yield records[:cut]
+                records = records[cut:]
+                self._obey_through(partition, deferred.offset)
         yield records
         self._obey_due(partition)
+
+    def release(self, partition: Partition, offset: int) -> None:
+        """Obey the commands up to this offset of the control topic, on the gatherer's word."""
+        if partition.control.next_command <= offset:
+            self._hear_all(self._reader.drain())
+        self._obey_through(partition, offset)
 
     def answer(self) -> None:
         """Tell the senders what a checkpoint has just stored."""
@@ -120,34 +124,42 @@ class Commands:
 
     def _hear(self, command: Command, offset: int, partition: Partition) -> None:
         self._say(command.id, partition.number)
-        ends = command.after.get(self._context.scored_topic or "", {})
-        if (
-            partition.number not in ends
+        context, ends = self._context, command.after
+        if not context.gathered:
+            topic, number = context.config.kafka.topics[0], partition.number
+            ends = {topic: {number: ends[topic][number]}} if number in ends.get(topic, ()) else {}
+        at_once = (
+            not ends
             # A new worker reads its history with the restored monitors, and need not warm up.
             or (command.command == "restore" and not partition.monitors)
             or (command.command == "accept" and named_incidents(command, partition))
-        ):
-            self._obey(command, offset, partition)
-            return
-        stored = replace(command, after={}).encode()
-        deferred = Deferred(stored, offset, ends[partition.number], partition.topic_id)
-        partition.control = replace(
-            partition.control, deferred=(*partition.control.deferred, deferred)
         )
-        self._obey_due(partition)
+        if at_once:
+            self._obey(command, offset, partition)
+        if ends:
+            stored = None if at_once else replace(command, after={}).encode()
+            deferred = Deferred(stored, offset, ends, context.metadata.inputs[0].id)
+            control = partition.control
+            partition.control = replace(control, deferred=(*control.deferred, deferred))
+            self._obey_due(partition)
 
     def _obey_due(self, partition: Partition) -> None:
-        while (deferred := partition.control.deferred) and (
-            deferred[0].position <= (partition.position or 0)
-            or deferred[0].topic_id != partition.topic_id
-            or len(deferred) > MAX_DEFERRED
-        ):
-            self._obey_first(partition)
+        context, position = self._context, partition.position or 0
+        for place, deferred in enumerate(reversed(partition.control.deferred)):
+            if (
+                place >= MAX_DEFERRED
+                or deferred.topic_id != context.metadata.inputs[0].id
+                or (not context.gathered and _end(deferred) <= position)
+            ):
+                self._obey_through(partition, deferred.offset)
+                return
 
-    def _obey_first(self, partition: Partition) -> None:
-        first, *rest = partition.control.deferred
-        partition.control = replace(partition.control, deferred=tuple(rest))
-        self._obey(msgspec.json.decode(first.command, type=Command), first.offset, partition)
+    def _obey_through(self, partition: Partition, offset: int) -> None:
+        while partition.control.deferred and partition.control.deferred[0].offset <= offset:
+            first, *rest = partition.control.deferred
+            partition.control = replace(partition.control, deferred=tuple(rest))
+            if first.command and (command := _parse(first.command, first.offset)):
+                self._obey(command, first.offset, partition)
 
     def _obey(self, command: Command, offset: int, partition: Partition) -> None:
         effect = self._effects.apply(command, offset, partition)
@@ -164,6 +176,11 @@ class Commands:
             answer = Answer(id=id, partition=partition, partitions=self._context.partition_count)
             record = msgspec.json.encode(replace(answer, **fields))
             self._producer.send(self._context.config.topic("answers"), [record], partition=0)
+
+
+def _end(deferred: Deferred) -> int:
+    """For a partition that is scored in place, and so stores only its own."""
+    return max((end for ends in deferred.ends.values() for end in ends.values()), default=0)
 
 
 def _parse(value: bytes | None, offset: int) -> Command | None:

@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
+LONGEST_TEXT = 1000
+
 type Verb = Literal["rebaseline", "freeze", "accept", "restore", "checkpoint"]
-type Text = Annotated[str, msgspec.Meta(max_length=1000)]
+type Text = Annotated[str, msgspec.Meta(max_length=LONGEST_TEXT)]
 type Period = tuple[float, float | None]  # a start, and an end if there is one yet
 
 KEYS_IN_AN_ANSWER = 500  # the longest keys then fill half of the record that a broker takes

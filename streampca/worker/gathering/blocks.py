@@ -28,21 +28,21 @@ def deal_out(batch: Batch, context: Context, behind: bool) -> Iterator[tuple[int
             yield number, block
 
 
-def empty_block(context: Context) -> bytes:
-    """Tells a partition that the gatherer has caught up."""
-    return next(_blocks(_no_rows(context), context, behind=False))
+def empty_block(context: Context, behind: bool = False, command: int | None = None) -> bytes:
+    """Tells a partition that the gatherer has caught up, or that a command is due."""
+    return next(_blocks(_no_rows(context), context, behind, command))
 
 
 def read_block(
     value: bytes | None, context: Context, partition: int, offset: int
-) -> tuple[Batch, bool]:
-    """A block's rows, as today's config reads them, and whether they are from a backlog."""
+) -> tuple[Batch, bool, int | None]:
+    """A block's rows, as today's config reads them, and then its `behind` and `command`."""
     try:
         block = unpack("rows", value or b"", Block)
     except StateError as error:
         topic = context.config.topic("rows")
         log.error("passing over %s partition %d offset %d: %s", topic, partition, offset, error)
-        return _no_rows(context), False
+        return _no_rows(context), False, None
     values, features = block.values, context.decoder.features
     if block.features != features:
         columns = dict(zip(block.features, values.T, strict=True))
@@ -50,13 +50,16 @@ def read_block(
         values = np.column_stack([columns.get(feature, absent) for feature in features])
     fields = context.config.events.text_fields
     texts = {field: block.texts.get(field) or [None] * len(values) for field in fields}
-    return Batch(values, block.positions, block.times, block.keys, texts=texts), block.behind
+    batch = Batch(values, block.positions, block.times, block.keys, texts=texts)
+    return batch, block.behind, block.command
 
 
-def _blocks(batch: Batch, context: Context, behind: bool) -> Iterator[bytes]:
+def _blocks(
+    batch: Batch, context: Context, behind: bool, command: int | None = None
+) -> Iterator[bytes]:
     assert batch.times is not None
     columns = batch.values, batch.times, batch.positions, batch.keys, batch.texts
-    block = pack("rows", Block(context.decoder.features, *columns, behind))
+    block = pack("rows", Block(context.decoder.features, *columns, behind, command))
     if len(block) <= CHUNK_BYTES or len(batch) == 1:
         yield block
         return

@@ -8,6 +8,7 @@ from streampca.worker.checkpoints.schedule import Schedule
 from streampca.worker.checkpoints.stores import TopicStore
 from streampca.worker.context import Context
 from streampca.worker.control.obey import Commands
+from streampca.worker.control.order import GatheredOrder
 from streampca.worker.gathering.blocks import deal_out, empty_block, read_block
 from streampca.worker.gathering.gatherer import Gatherer
 from streampca.worker.inputs.sources import Rows, Source, TopicSource
@@ -28,18 +29,24 @@ class LocalSource(Source):
         self,
         context: Context,
         partitions: Mapping[int, Partition],
+        commands: Commands,
         outputs: Outputs,
         stored: Stored,
     ) -> None:
         super().__init__(partitions)
         self._topic = context.config.kafka.topics[0]
         self._gatherer = Gatherer(context, outputs, stored.gathering())
+        self._commands = commands
+        self._order = GatheredOrder(partitions[0], self._gatherer.positions)
         self._chunks = stored.chunks("gather")
 
     def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
         gatherer, partition = self._gatherer, self._partitions[0]
-        for batch in gatherer.poll():
-            yield Rows(partition, batch, gatherer.behind)
+        for item in self._order.split(gatherer.poll()):
+            if isinstance(item, int):
+                self._commands.release(partition, item)
+            else:
+                yield Rows(partition, item, gatherer.behind)
         partition.position = sum(gatherer.positions().values())  # so that progress is saved
         self.busy, self.finished = gatherer.busy, gatherer.finished
 
@@ -108,16 +115,18 @@ class RowsSource(TopicSource):
 
     def _rows(self, partition: Partition, records: Records) -> Iterator[Rows]:
         for offset, value in zip(records.offsets.tolist(), records.values, strict=True):
-            batch, behind = read_block(value, self._context, partition.number, offset)
+            batch, behind, command = read_block(value, self._context, partition.number, offset)
             (self._behind.add if behind else self._behind.discard)(partition.number)
             yield Rows(partition, batch, behind or offset < self._end(partition) - 1)
+            if command is not None:
+                self._commands.release(partition, command)
 
 
 class RowsWriter:
     """Writes the gatherer's rows in the transaction that stores its state: each row once."""
 
     def __init__(
-        self, context: Context, outputs: Outputs, store: TopicStore, stored: Stored
+        self, context: Context, outputs: Outputs, store: TopicStore, stored: Stored, own: Partition
     ) -> None:
         self._context = context
         self._outputs = outputs
@@ -129,6 +138,7 @@ class RowsWriter:
         self._bytes = 0
         self._said_behind = True
         self.gatherer = Gatherer(context, outputs, self._stored)
+        self._order = GatheredOrder(own, self.gatherer.positions)
         self.finished = False  # whether the gatherer is, and all its rows are committed
 
     @property
@@ -143,8 +153,12 @@ class RowsWriter:
         if self._is_full:
             return
         context, gatherer = self._context, self.gatherer
-        for batch in gatherer.poll():
-            for number, block in deal_out(batch, context, gatherer.behind):
+        for item in self._order.split(gatherer.poll()):
+            if isinstance(item, int):
+                marker = empty_block(context, gatherer.behind, command=item)
+                self._blocks += [(number, marker) for number in range(context.partition_count)]
+                continue
+            for number, block in deal_out(item, context, gatherer.behind):
                 self._blocks.append((number, block))
                 self._bytes += len(block)
         if self._said_behind and not gatherer.behind:

@@ -22,7 +22,7 @@ def open_incidents(snapshot: Snapshot) -> list[OpenIncident]:
 
     Among equals the oldest comes first, so that none loses its series to a newer one.
     """
-    muted = frozenset[str | None]().union(*(view.frozen for view in snapshot.partitions.values()))
+    muted = frozenset[str | None]().union(*(view.muted for view in snapshot.partitions.values()))
     ranked = sorted(
         (_shown(record, muted) for record in snapshot.incidents),
         key=lambda each: (not each.pages, each.kind == "silent", each.start, each.id),
