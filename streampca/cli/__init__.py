@@ -6,7 +6,7 @@ import typer
 
 from streampca import __version__
 from streampca.cli.check import check
-from streampca.cli.control import freeze, rebaseline
+from streampca.cli.control import accept, export, freeze, inspect, rebaseline, restore
 from streampca.cli.demo import demo
 from streampca.cli.fit import fit
 from streampca.cli.init import init
@@ -23,7 +23,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so secrets
 )
-for command in (demo, run, init, check, fit, score, replay, rebaseline, freeze):
+for command in (
+    *(demo, run, init, check, fit, score, replay),
+    *(inspect, export, restore, accept, rebaseline, freeze),
+):
     app.command()(command)
 
 
