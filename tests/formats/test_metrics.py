@@ -259,6 +259,8 @@ def test_other_records_by_their_own_fields():
         'db.v{id="7"}': 2,
         'db.io.read{id="7"}': 3,
     }
+    spelled = [{"t": "1", "id": "a", "v": v} for v in ("off", "53")]
+    assert found(generic(*spelled, name="id", value="v")) == {"a": 53}
     parts = [{"t": 1, "cpu": 1}, {"t": 2, "load": [4, 5], "other": 0}]
     assert found(generic(parts, features=("cpu", "load[1]"))) == {"cpu": 1, "load[1]": 5}
 

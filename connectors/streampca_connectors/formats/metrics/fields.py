@@ -57,12 +57,12 @@ class FieldSamples:
         if self._time and (time := self._time(event)) is None:
             time = ""  # a time that is asked for and absent is a wrong one
         value = self._value(event) if self._value else None
-        if type(value) not in (float, int) or self._texts:
+        if type(value) not in (float, int, str) or self._texts:
             self._add(event, time, out)
         elif (code := out.known.get(spelling := spell(self._identity(event)))) is None:
-            added = self._add(event, time, out)
-            out.known[spelling] = out.codes[-1] if added else UNWANTED
-            out.size += ENTRY_BYTES + len(spelling)
+            if (added := self._add(event, time, out)) or out.catalogue.features:
+                out.known[spelling] = out.codes[-1] if added else UNWANTED
+                out.size += ENTRY_BYTES + len(spelling)
         else:  # one number of a known series, as nearly every record of such a stream is
             out.codes.append(code)
             out.values.append(value)
@@ -80,7 +80,10 @@ class FieldSamples:
         if self._settings.where and out.catalogue.excludes(labels):
             return 0  # it may be another kind of record, with no name or value
         before = len(out.codes)
-        out.add_fields(self._measurement(event), labels, self._fields(event), time)
+        measurement, fields = self._measurement(event), self._fields(event)
+        if self._value and not out.catalogue.features:  # here, text may spell a sample
+            fields = {name: cells.NUMBER.read(name, cell) for name, cell in fields.items()}
+        out.add_fields(measurement, labels, fields, time)
         if self._texts:
             out.add_texts(lambda path: self._texts[path](event), len(out.codes) - before)
         return len(out.codes) - before
