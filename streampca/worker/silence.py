@@ -101,7 +101,8 @@ class SilenceDetector:
             quiet = np.maximum(quiet, time.time() - heard)
         overdue = (quiet > np.maximum(table["patience"], self._shortest)) & ~table["away"]
         table["away"] |= overdue
-        return [self._silence(slot, table["clock"][slot]) for slot in np.flatnonzero(overdue)]
+        slots = np.flatnonzero(overdue).tolist()
+        return [self._silence(slot, table["clock"][slot]) for slot in slots]
 
     def _advance(self, times: Floats, now: float) -> Floats:
         """The partition's clock at each of these events."""

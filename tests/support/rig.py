@@ -33,6 +33,17 @@ def wait_for(condition, timeout=90):
     return result
 
 
+def fail_once(monkeypatch, owner, name, failing):
+    """Have `failing(original, ...)` stand in for the next call of a method."""
+    original = getattr(owner, name)
+
+    def once(*arguments):
+        monkeypatch.setattr(owner, name, original)
+        return failing(original, *arguments)
+
+    monkeypatch.setattr(owner, name, once)
+
+
 def model_error(record, rows):
     """How far a published model is from numpy's, as a share of the largest variance."""
     scale, axes = np.array(record["scale"]), np.array(record["components"])

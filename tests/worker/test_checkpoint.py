@@ -2,29 +2,25 @@
 
 import math
 import time
+from collections import Counter
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+from streampca.worker import scoring
 from streampca.worker.checkpoints.checkpointer import Checkpointer
+from streampca.worker.checkpoints.reading import read_state
 from streampca.worker.checkpoints.stores import TopicStore, entries
 from streampca.worker.checkpoints.writer import PartitionWriter
+from streampca.worker.loop import Worker
 from streampca.worker.outputs.models import Publisher
+from streampca.worker.partition import Partition
+from streampca.worker.status import snapshot
 from streampca_connectors.kafka import CommitFailed, DeliveryFailed, Producer
-from tests.support.rig import correlated, model_error, wait_for
+from tests.support.rig import correlated, fail_once, model_error, wait_for
 
 ROWS = correlated(600)
-
-
-def fail_once(monkeypatch, owner, name, failing):
-    """Have `failing(original, ...)` stand in for the next call of a method."""
-    original = getattr(owner, name)
-
-    def once(*arguments):
-        monkeypatch.setattr(owner, name, original)
-        return failing(original, *arguments)
-
-    monkeypatch.setattr(owner, name, once)
 
 
 @pytest.fixture
@@ -132,3 +128,58 @@ def test_input_stops_while_the_output_is_stalled(memory, monkeypatch):
             assert sum(memory.scored()) == 0
         wait_for(lambda: worker.snapshot.totals.events == 20_000)
     assert memory.model()["n_samples"] == 20_000
+
+
+@pytest.mark.parametrize("store", ["topic", "file"])
+def test_a_checkpoint_that_is_written_between_polls_is_of_one_position(
+    memory, monkeypatch, store, tmp_path
+):
+    """Keys are scored, admitted and evicted while it is under way, and then the worker dies."""
+    first = [f"k{i % 30}" for i in range(600)] + ["once"]
+    later = [f"k{i % 31}" for i in range(930)]
+    rows = correlated(len(first) + len(later))
+    memory.create(events={"key": "host"}, keys={"limit": 31})
+    memory.tables["state"] = {"file": str(tmp_path / "state")} if store == "file" else {}
+    advance = Checkpointer.advance
+
+    def only_once_all_is_scored(checkpointer, duration):
+        if not checkpointer.keys:
+            advance(checkpointer, duration)
+        elif memory.sent == len(first):
+            memory.send(rows[len(first) :], later)
+        elif checkpointer._partitions[0].position == len(rows):
+            advance(checkpointer, math.inf)
+            raise KeyboardInterrupt
+
+    memory.send(rows[: len(first)], first)
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpointer, "advance", only_once_all_is_scored)
+        patch.setattr(scoring, "ROWS_WHILE_SAVING", 4)
+        with pytest.raises(KeyboardInterrupt):
+            Worker(memory.config(state={"interval": "1ms"}), memory.cluster).run()
+    [stored] = read_state(memory.config(), memory.cluster).values()
+    assert stored.head.position == len(first)
+    assert {key: stored.monitor(key).status.events for key in stored.keys} == Counter(first)
+
+    totals = memory.run().snapshot.totals
+    assert (totals.evictions, totals.events + totals.rejects["key_limit"]) == (1, len(later))
+    assert model_error(memory.models()["k7"], rows[np.array(first + later) == "k7"]) < 1e-9
+
+
+def test_a_long_checkpoint_fails_no_probe(memory, monkeypatch):
+    def slow(*arguments, cell=Partition.cell):
+        time.sleep(0.1)
+        probes.append(worker.snapshot.unready())
+        return cell(*arguments)
+
+    monkeypatch.setattr(snapshot, "STALLED_AFTER", 2.0)
+    probes, keys = [], [f"k{i}" for i in range(25)]
+    memory.create(
+        events={"key": "host"}, state={"interval": "1h"}, output={"models_interval": "1h"}
+    )
+    with memory.running() as worker:
+        wait_for(lambda: worker.snapshot.totals.checkpoints)
+        memory.send(correlated(len(keys)), keys)
+        wait_for(lambda: worker.snapshot.totals.events == len(keys))
+        monkeypatch.setattr(Partition, "cell", slow)
+    assert probes == [None] * len(keys)

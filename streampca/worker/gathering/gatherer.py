@@ -213,7 +213,7 @@ class Gatherer:
 
     def _lane(self, name: Lane) -> _Lane:
         if name not in self._lanes:
-            base = pack_positions(list(self._topics).index(name.topic), name.partition, np.int64(0))
+            base = pack_positions(list(self._topics).index(name.topic), name.partition, np.array(0))
             start = self._context.plan.starts.get(name.topic, {}).get(name.partition)
             self._lanes[name] = _Lane(int(base), start)
             self._lanes[name].ends[0] = (self._context.ends or {}).get(name, 0)

@@ -24,7 +24,7 @@ class LaneBuffer:
     def __init__(self) -> None:
         self._columns: Columns = {}
         self._places = np.zeros(0)  # each entry's place in the merge; they never fall
-        self._recent = np.zeros(0)  # the last times that were read, passed on or not
+        self._recent = np.full(NEIGHBOURS, -np.inf)  # the last times that were read
 
     def __len__(self) -> int:
         return len(self._places)
