@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from streampca.errors import ConfigError, StateError
+from streampca.errors import StateError
 from streampca.worker.checkpoints.layout import HEAD, PLAN, Record
 from streampca.worker.config import Config
 from streampca_connectors.errors import Unavailable
@@ -45,8 +45,6 @@ def open_store(config: Config, cluster: Cluster, *, read_only: bool = False) -> 
     """A store that is opened to read disturbs no worker."""
     if config.state.file is not None:
         return FileStore(config.state.file, read_only)
-    if not read_only and not cluster.transactional:
-        raise ConfigError("these brokers have no transactions: set state.file")
     return TopicStore(cluster, config, read_only)
 
 
