@@ -58,6 +58,16 @@ for chunk in pd.read_csv(sys.argv[1], chunksize=20_000, dtype="float64"):
 """
 
 
+PEER_LONG = """
+import sys
+import pandas as pd
+from sklearn.decomposition import PCA
+
+samples = pd.read_csv(sys.argv[1], parse_dates=["time"])
+PCA().fit(samples.pivot(index=["time", "host"], columns="metric", values="value"))
+"""
+
+
 class Cost(NamedTuple):
     wall: float
     cpu: float
@@ -81,6 +91,23 @@ def run(megabytes: int = 500) -> Iterator[Row]:
             yield Row(f"{work}: memory", peer, ours.megabytes, theirs.megabytes, "MB")
             if command == "fit":
                 yield Row(f"{work}: memory", "the budget", ours.megabytes, 500, "MB", target=1)
+
+        write_long_csv(path, megabytes // 5)
+        ours, theirs = cost("-m", "streampca", "fit", path), cost("-c", PEER_LONG, path)
+        work, peer = f"streampca fit, {megabytes // 5:,} MB CSV by series", "pandas pivot, PCA"
+        yield Row(work, peer, ours.wall, theirs.wall, "s")
+        yield Row(f"{work}: memory", peer, ours.megabytes, theirs.megabytes, "MB")
+
+
+def write_long_csv(path: Path, megabytes: int, hosts: int = 20) -> None:
+    """One metric in a row, and one series after another."""
+    rng, steps = np.random.default_rng(0), megabytes * 10**6 // (48 * hosts * FEATURES)
+    times = pl.from_epoch(pl.Series(1_700_000_000 + 10 * np.arange(steps)))
+    with path.open("wb") as file:
+        for host, metric in np.ndindex(hosts, FEATURES):
+            names = {"host": pl.lit(f"web-{host}"), "metric": pl.lit(f"m{metric}")}
+            series = pl.select(time=times, **names, value=rng.normal(50, 1, steps).round(4))
+            series.write_csv(file, include_header=not file.tell())
 
 
 def write_csv(path: Path, megabytes: int) -> None:

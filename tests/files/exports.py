@@ -302,6 +302,16 @@ def zabbix_api():
     return json.dumps({"jsonrpc": "2.0", "result": history, "id": 1}) + "\n"
 
 
+def collectd():
+    return json_lines(
+        [
+            {"values": [x], "dsnames": ["value"], "time": t, "interval": 60.0, "host": "web-1"}
+            | {"plugin": name, "plugin_instance": "", "type": "gauge", "type_instance": name[3:]}
+        ]
+        for t, name, x in BY_TIME
+    )
+
+
 def influx_query():
     series = {"name": "app", "columns": ["time", *NAMES], "values": [[at(t), *x] for t, *x in WIDE]}
     return json.dumps({"results": [{"statement_id": 0, "series": [series]}]})
@@ -322,5 +332,5 @@ EXPORTS = (
     *(long_csv, long_parquet, historian, datadog_csv, graphite_plaintext, zabbix),
     *(influx_annotated, influx_pivoted, influx_query, line_protocol, telegraf_json),
     *(prometheus_adapter, query_range, query_range_indented, openmetrics, victoria_metrics),
-    *(otlp_json, otlp_protobuf, cloudwatch, datadog, graphite_json),
+    *(otlp_json, otlp_protobuf, cloudwatch, datadog, graphite_json, collectd),
 )

@@ -111,6 +111,7 @@ def test_counters_and_skewed_features_are_found_and_can_be_declined():
         "latency": rng.lognormal(3, 1, 600),
         "mostly_zero": rng.lognormal(3, 1, 600) * (rng.random(600) < 0.8),
         "incident": incident,
+        "day_and_night": rng.normal(1, 0.05, 600) * np.where(np.arange(600) % 100 < 60, 20, 80),
         "walk": 100 + rng.normal(size=600).cumsum(),
     }
     columns = {name: cells.tolist() for name, cells in columns.items()}

@@ -55,6 +55,12 @@ def test_series_longer_than_a_block_are_sorted_on_disk(saved, header, row, key):
     assert_array_equal(np.array(found.values)[order], X.reshape(-1, 2))
 
 
+def test_rows_of_units_and_totals_do_not_hide_the_shape(saved):
+    header, rows = long_table("time,host,metric,value", "{t},h{host},{metric},{x}").split("\n", 1)
+    found = found_in(saved(f"{header}\ns,,,V\n{rows}Total,,,6000\n"))
+    assert (found.names, found.events.key) == (["a", "b"], "host")
+
+
 def test_a_label_keeps_series_apart_and_a_bare_name_is_a_stated_sum(saved):
     path = saved(long_table("time,host,name,path,value", "{t},h{host},used,/{metric},{x}"))
     assert found_in(path).names == ['used{path="/a"}', 'used{path="/b"}']

@@ -66,7 +66,11 @@ class TimeReader:
             return epoch_seconds(np.round((_numbers(cells) - _SERIAL_EPOCH) * DAY, 3), "s")
         if cells.dtype.is_numeric() or self._dates == "epoch":
             return epoch_seconds(_numbers(cells), self._unit)
-        text = cells.cast(pl.String).str.strip_chars(PADDING).fill_null("")
+        # The rows of a fleet share their times, so each run of equal cells is read once.
+        lengths, runs = cells.cast(pl.String).fill_null("").rle().struct.unnest()
+        return np.repeat(self._text(runs.str.strip_chars(PADDING)), lengths.to_numpy())
+
+    def _text(self, text: pl.Series) -> NDArray[np.float64]:
         times = np.full(len(text), np.nan)
         iso = text.str.replace(" ", "T", literal=True)
         dashed = text.str.slice(4, 1).eq("-").any()  # polars would take 13-03-24 for the year 13

@@ -5,6 +5,7 @@ from copy import replace
 
 from streampca_connectors.errors import SettingsError
 from streampca_connectors.files import CellSample
+from streampca_connectors.files.names import length
 from streampca_connectors.formats import METRIC_FORMATS, EventSettings, FormatName, Samples
 from streampca_connectors.inference.choices import Inference, Overrides
 from streampca_connectors.inference.columns import columns_for
@@ -39,7 +40,10 @@ def infer(
     # To name the column of values as a feature is to ask for it as it is.
     if join and not {*(asked.features or ())} & {join.value, *columns.measurements}:
         shape = replace(shape, where={**where}, time=None if asked.time == "" else time, join=join)
-        return infer_series(shape, read_series(shape), asked)
+        found = infer_series(shape, read_series(shape), asked)
+        if join.value == "values[0]" and length(columns.cells["values"]) > 1:
+            found.left_out["values[1:]"] = "a join takes one number of each record"
+        return found
     if asked.every:
         raise SettingsError("--every is for one metric in a row: name its column with --metric")
     found = infer_wide(columns, asked)

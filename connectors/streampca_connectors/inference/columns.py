@@ -56,8 +56,13 @@ class Columns:
         numbers = self.numbers.get(name, np.empty(0))
         return len(numbers) >= FEW and len(set(numbers[~np.isnan(numbers)].tolist())) == 1
 
+    def filled(self, name: str) -> float:
+        """The share of its cells that hold something."""
+        return 1 - self.cells[name].count(None) / self.rows
+
     def is_filled(self, name: str) -> bool:
-        return self.cells[name].count(None) <= self.rows / 100
+        """Whether it is in every row, but for strays such as a row of units or of totals."""
+        return self.filled(name) >= (0.9 if self.rows < 10 * FEW else 0.98)
 
     def groups(self, *names: str) -> NDArray[np.intp]:
         """For each row, a number that stands for its cells in these columns."""

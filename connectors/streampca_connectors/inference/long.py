@@ -3,7 +3,7 @@
 import re
 
 from streampca_connectors.errors import SettingsError
-from streampca_connectors.files.names import listed, plain
+from streampca_connectors.files.names import length, listed, plain
 from streampca_connectors.formats import JoinSettings
 from streampca_connectors.inference.choices import Overrides
 from streampca_connectors.inference.columns import IDENTIFIER, LABEL, TEXT, Columns
@@ -16,7 +16,17 @@ _VALUE = re.compile(
 # The best first. These name a metric whatever their cells are.
 _NAMES = ("name_", "metric", "metric_name", "metricname", "measure_name", "field", "measurement")
 # These may name something else, unless the value's column has no name of its own.
-_LIKELY = ("name", "variable", "parameter", "target", "item", "counter", "series", "query", "label")
+_LIKELY: tuple[str, ...] = (
+    "name",
+    "variable",
+    "parameter",
+    "target",
+    "item",
+    "counter",
+    "series",
+    "query",
+)
+_LIKELY += ("label", "plugin")
 _BOOKKEEPING = re.compile(r"ns|type|table|interval|quality|status|flags?")  # beside a value
 _REMARK = re.compile(r"(.*\.)?(status|quality|units?|comment|notes?|message|description|error.*)")
 
@@ -31,7 +41,7 @@ def find_join(columns: Columns, time: str | None, asked: Overrides) -> JoinSetti
         name
         for name in columns.measurements
         if name not in {value, *taken} and not _BOOKKEEPING.fullmatch(plain(name))
-        if not columns.is_constant(name)
+        if not columns.is_constant(name) and (value is None or columns.filled(name) > 0.1)
     ]
     if asked.metric:
         names = tuple(map(sample.resolve, asked.metric))
@@ -50,6 +60,8 @@ def find_join(columns: Columns, time: str | None, asked: Overrides) -> JoinSetti
         labels = firm
     if value is None and not others:
         raise SettingsError(f"no column holds the values of the metrics in {listed(names)}")
+    if value and length(columns.cells[value]):  # collectd's
+        value += "[0]"
     return JoinSettings(
         name=names[0] if len(names) == 1 else names,
         value=None if others else value,
@@ -60,13 +72,14 @@ def find_join(columns: Columns, time: str | None, asked: Overrides) -> JoinSetti
 def _is_value(columns: Columns, name: str) -> bool:
     """Some of a long table's metrics may be text, and its first may be 1, 2, 3."""
     is_numeric = any(isinstance(cell, int | float) for cell in columns.cells[name])
+    is_numeric |= "dsnames" in columns.cells and name == "values"
     return is_numeric and bool(_VALUE.fullmatch(plain(name)))
 
 
 def _metric_names(
     columns: Columns, texts: list[str], time: str | None, *, lone_value: bool
 ) -> tuple[str, ...]:
-    texts = [name for name in texts if columns.is_filled(name)]
+    texts = [name for name in texts if columns.filled(name) > 0.5]
     called = {plain(name).rpartition(".")[2].lstrip("_"): name for name in reversed(texts)}
     called |= {plain(name).lstrip("_"): name for name in texts}
     if "measurement" in called and "field" in called:
@@ -78,7 +91,9 @@ def _metric_names(
         return ()
     # Without a telling name, the evidence is that times come again under another name.
     candidates = [name for name in texts if not is_surely_source(name)]
-    candidates.sort(key=lambda name: (_rank(called, name), -columns.distinct(name)))
+    candidates.sort(
+        key=lambda name: (_rank(called, name), -columns.filled(name), -columns.distinct(name))
+    )
     sources = [name for name in texts if is_surely_source(name)]
     recurring = [name for name in texts if columns.distinct(name) <= columns.rows / 2]
     for name in candidates:

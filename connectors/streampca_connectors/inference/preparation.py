@@ -14,6 +14,7 @@ _RESETS = 0.01  # of a counter's steps may fall, as its process restarts
 # How much further the values reach above their median than below, at the deciles and quartiles.
 # A lognormal with a sigma of 0.8 passes both. A long incident stretches only the first.
 _SKEW = (2.7, 1.6)
+_LOG_SKEW = 3.0  # the most that may be left of the first, on a log scale
 
 # Telegraf does not say which fields are counters, and an idle one does not show it.
 _COUNTER = re.compile(
@@ -63,12 +64,12 @@ def is_skewed(readings: Readings) -> bool:
     if len(scaled) < ENOUGH or scaled.min() < 0 or np.mean(scaled == 0) > 0.001:
         return False
     lowest, low, median, high, highest = np.quantile(scaled, [0.1, 0.25, 0.5, 0.75, 0.9])
-    if not lowest < low < median:
+    if not lowest < low < median < highest / 2:
         return False
-    wide = highest - median > _SKEW[0] * (median - lowest) and high - median > _SKEW[1] * (
-        median - low
-    )
-    return bool(wide and highest > 2 * median)
+    reach = (highest - median) / (median - lowest), (high - median) / (median - low)
+    # Two levels, such as night and day, are as lopsided on a log scale.
+    is_evened = np.log(highest / median) < _LOG_SKEW * np.log(median / lowest)
+    return bool(is_evened and reach[0] > _SKEW[0] and reach[1] > _SKEW[1])
 
 
 def preparation(

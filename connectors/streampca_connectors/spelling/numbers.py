@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from streampca_connectors.errors import ConnectorError
@@ -42,6 +43,7 @@ def is_missing(cell: str) -> bool:
     return cell.strip(PADDING).strip("[]<>").lower() in _NO_VALUE
 
 
+@lru_cache(4096)  # finding a layout asks again and again
 def is_number(cell: str) -> bool:
     """Whether a cell is a number with either decimal mark, and with or without a unit."""
     if is_missing(cell) or _WINDOW.fullmatch(cell):
@@ -105,7 +107,7 @@ class NumberReader:
         self.clash = f"{self._example!r} and {stray[0]!r}" if stray else None
 
     def read(self, cell: str) -> float | None:
-        if not self._fits(cell):
+        if not (cell[-1:].isdigit() or self._fits(cell)):
             return None
         if (value := number(cell, self.decimal)) is not None:
             return 100 * value if self._in_percent and cell.endswith("%") else value

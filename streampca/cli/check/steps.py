@@ -47,7 +47,7 @@ def findings(config: Config) -> Findings:
         for plan in topics.plans(config, numeric, widest):
             yield from _guarded(_own_topic(cluster, config, plan))
         if config.state.file is None:
-            yield from _guarded(_transactions(cluster, config), ", or set state.file")
+            yield from _guarded(_transactions(cluster, config))
         yield from _guarded(_state(cluster, config, features))
         yield from _guarded(_events(cluster, config, numeric))
 
@@ -87,12 +87,12 @@ def _gathering(cluster: Cluster, config: Config, numeric: tuple[str, ...], wides
         yield from _own_topic(cluster, config, next(plan for plan in plans if plan.role == "rows"))
 
 
-def _guarded(step: Findings, other_way: str = "") -> Findings:
+def _guarded(step: Findings) -> Findings:
     """One refusal need not hide the next."""
     try:
         yield from step
     except (ConnectorError, ConfigError, StateError) as error:
-        yield "FAULT", f"{error}{other_way}"
+        yield "FAULT", str(error)
 
 
 def _own_topic(cluster: Cluster, config: Config, plan: topics.Plan) -> Findings:
