@@ -104,12 +104,12 @@ class Input:
         may_be_live = self.table.progress is None
         for samples in self._unspooled:
             spool.add(samples)
-            if may_be_live and (head := next(iter(spool), None)):
+            if may_be_live and (head := spool.head()):
                 if comes_by_series(head):
                     may_be_live = False
                 elif events.features or has_enough_steps(head):
                     break
-        if (head := next(iter(spool), None)) is None:
+        if (head := spool.head()) is None:
             raise ConnectorError(f"{self.name} has no usable sample{self._faults.cause}")
         return head
 

@@ -329,7 +329,7 @@ def long_parquet():
 
 EXPORTS = (
     *(dstat, nvidia_smi, grafana, sadf, sar, vmstat, perfmon, logger, docker_stats, json_array),
-    *(long_csv, long_parquet, historian, datadog_csv, graphite_plaintext, zabbix),
+    *(long_csv, long_parquet, historian, datadog_csv, graphite_plaintext, zabbix, zabbix_api),
     *(influx_annotated, influx_pivoted, influx_query, line_protocol, telegraf_json),
     *(prometheus_adapter, query_range, query_range_indented, openmetrics, victoria_metrics),
     *(otlp_json, otlp_protobuf, cloudwatch, datadog, graphite_json, collectd),

@@ -14,6 +14,7 @@ from streampca_connectors.formats.cells import BadRecord
 from streampca_connectors.formats.metrics.samples import UNWANTED
 
 SLICE = 1 << 19  # samples that are sorted in memory at once
+_PIECE = 1 << 15  # samples that are handed on at once: the join is quickest within the cache
 _STRIDE = 1 << 12  # samples in a group of rows on disk, and between two times that stand for them
 _COLUMNS = ("value", "time", "position", "code", "count")
 
@@ -46,18 +47,26 @@ class Spool:
         self._marks += run["time"].gather_every(_STRIDE).to_list()
         self._count += len(samples)
 
+    def head(self) -> Samples | None:
+        """The earliest samples, as many as are sorted at once."""
+        return next(map(self._samples, self._slices()), None)
+
     def __iter__(self) -> Iterator[Samples]:
         """Samples of one time keep the order in which they were added."""
+        for rows in self._slices():
+            for piece in rows.iter_slices(_PIECE):
+                self._given += piece.height
+                yield self._samples(piece)
+
+    def _slices(self) -> Iterator[pl.DataFrame]:
         step = max(SLICE // _STRIDE, 1)
         bounds = [-np.inf, *sorted(set(sorted(self._marks)[step::step])), np.inf]
-        self._given = 0
         for start, end in pairwise(bounds):
             if paths := [path for path, first, last in self._runs if first < end and last >= start]:
                 within = pl.col("time").is_between(start, end, closed="left")
                 rows = pl.scan_parquet(paths, glob=False).filter(within).collect()
-                self._given += rows.height
                 if rows.height:
-                    yield self._samples(rows.sort("time", maintain_order=True))
+                    yield rows.sort("time", maintain_order=True)
 
     def _samples(self, rows: pl.DataFrame) -> Samples:
         values, times, positions, codes, counts = (

@@ -16,17 +16,7 @@ _VALUE = re.compile(
 # The best first. These name a metric whatever their cells are.
 _NAMES = ("name_", "metric", "metric_name", "metricname", "measure_name", "field", "measurement")
 # These may name something else, unless the value's column has no name of its own.
-_LIKELY: tuple[str, ...] = (
-    "name",
-    "variable",
-    "parameter",
-    "target",
-    "item",
-    "counter",
-    "series",
-    "query",
-)
-_LIKELY += ("label", "plugin")
+_LIKELY = "name variable parameter target item counter series query label plugin"
 _BOOKKEEPING = re.compile(r"ns|type|table|interval|quality|status|flags?")  # beside a value
 _REMARK = re.compile(r"(.*\.)?(status|quality|units?|comment|notes?|message|description|error.*)")
 
@@ -107,7 +97,8 @@ def _metric_names(
 
 
 def _rank(called: dict[str, str], name: str) -> int:
-    return next((at for at, word in enumerate(_LIKELY) if called.get(word) == name), len(_LIKELY))
+    words = _LIKELY.split()
+    return next((at for at, word in enumerate(words) if called.get(word) == name), len(words))
 
 
 def pooling_doubt(features: tuple[str, ...], possible: str | None) -> list[str]:
