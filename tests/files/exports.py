@@ -321,6 +321,14 @@ def json_array():
     return json.dumps([dict(zip(("ts", *NAMES), row, strict=True)) for row in WIDE], indent=1)
 
 
+def pandas_json():
+    return json.dumps({name: {1000 * t: x for t, x in points} for name, points in SERIES.items()})
+
+
+def unnamed_long():
+    return text("when,kpi,amount", *(f"{t},{name},{x}" for t, name, x in BY_TIME))
+
+
 def long_parquet():
     frame = pl.DataFrame(BY_SERIES, ["ts", "variable", "value"], orient="row")
     frame.with_columns(pl.from_epoch("ts")).write_parquet(data := io.BytesIO())
@@ -333,4 +341,5 @@ EXPORTS = (
     *(influx_annotated, influx_pivoted, influx_query, line_protocol, telegraf_json),
     *(prometheus_adapter, query_range, query_range_indented, openmetrics, victoria_metrics),
     *(otlp_json, otlp_protobuf, cloudwatch, datadog, graphite_json, collectd),
+    *(pandas_json, unnamed_long),
 )

@@ -77,6 +77,7 @@ def test_finds_key_time_constants_and_counters_within_keys():
         ({"status": [f"s{i % 3}" for i in ROWS]}, None),
         ({"user_id": [i * 7 % 11 for i in ROWS]}, None),
         ({"ts": sorted(CLOCK[:20] * 2), "IFACE": ["lo", "eth0"] * 20}, "IFACE"),
+        ({"ts": sorted(CLOCK[:10] * 4), "CPU": ["all", "0", "1", "2"] * 10}, "CPU"),
         ({"ts": sorted(CLOCK[:20] * 2), "request": [f"r{i}" for i in ROWS]}, None),
         (
             {"ts": sorted(CLOCK[:10] * 4), "host": ["a", "b"] * 20, "gpu": [0, 0, 1, 1] * 10},
@@ -85,7 +86,7 @@ def test_finds_key_time_constants_and_counters_within_keys():
     ],
 )
 def test_the_key_is_a_source_and_never_an_outcome(columns, key):
-    assert inferred({**columns, "a": NOISE}).events.key == key
+    assert inferred({**columns, "a": NOISE, "b": NOISE}).events.key == key
 
 
 @pytest.mark.parametrize(

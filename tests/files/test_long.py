@@ -61,6 +61,22 @@ def test_rows_of_units_and_totals_do_not_hide_the_shape(saved):
     assert (found.names, found.events.key) == (["a", "b"], "host")
 
 
+def test_a_named_key_does_not_hide_the_shape(saved):
+    path = saved(long_table("time,rack,what,value", "{t},h{host},{metric},{x}"))
+    assert found_in(path, key=("rack",)).names == ["a", "b"]
+
+
+def test_a_title_with_as_many_parts_as_the_header_is_no_header(saved):
+    lines = [
+        "Linux 6.8 (a) \t2024-03-13 \t_x86_64_",
+        "",
+        "20:00:00   CPU   %user",
+        "20:01:00   all   1.50",
+    ]
+    found = found_in(saved(exports.text(*lines)))
+    assert (found.names, found.times) == (["%user"], [exports.START + 60])
+
+
 def test_a_label_keeps_series_apart_and_a_bare_name_is_a_stated_sum(saved):
     path = saved(long_table("time,host,name,path,value", "{t},h{host},used,/{metric},{x}"))
     assert found_in(path).names == ['used{path="/a"}', 'used{path="/b"}']

@@ -44,6 +44,8 @@ class Columns:
             self.numbers[name] = np.array(numbers, np.float64)
             if why := _why_not(name, cells, numbers):
                 self.unfit[name] = why
+        if self.cells.keys() >= {"us", "sy", "id"}:  # to vmstat, `id` is the idle time
+            self.unfit.pop("id", None)
 
     @property
     def measurements(self) -> list[str]:

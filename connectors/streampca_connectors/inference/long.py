@@ -15,8 +15,9 @@ _VALUE = re.compile(
 )
 # The best first. These name a metric whatever their cells are.
 _NAMES = ("name_", "metric", "metric_name", "metricname", "measure_name", "field", "measurement")
-# These may name something else, unless the value's column has no name of its own.
+# These may name something else, so they count only if the times bear it out.
 _LIKELY = "name variable parameter target item counter series query label plugin"
+_MOST_GUESSED = 64  # metrics, where the values' column has a name: more are likely to be sources
 _BOOKKEEPING = re.compile(r"ns|type|table|interval|quality|status|flags?")  # beside a value
 _REMARK = re.compile(r"(.*\.)?(status|quality|units?|comment|notes?|message|description|error.*)")
 
@@ -33,10 +34,16 @@ def find_join(columns: Columns, time: str | None, asked: Overrides) -> JoinSetti
         if name not in {value, *taken} and not _BOOKKEEPING.fullmatch(plain(name))
         if not columns.is_constant(name) and (value is None or columns.filled(name) > 0.1)
     ]
+    is_generic = bool(value and not others)
+    if value is None and len(others) == 1:
+        value, others = others[0], []
     if asked.metric:
         names = tuple(map(sample.resolve, asked.metric))
     else:
-        names = _metric_names(columns, texts, time, lone_value=bool(value and not others))
+        names = _named_so(columns, texts, is_generic=is_generic, is_timed=bool(time))
+        if not names and time and value and not others:
+            most = columns.rows / 2 if is_generic else _MOST_GUESSED
+            names = _shown_by_times(columns, texts, (time, *taken), most)
     if not names:
         return None
     labels = [
@@ -66,39 +73,44 @@ def _is_value(columns: Columns, name: str) -> bool:
     return is_numeric and bool(_VALUE.fullmatch(plain(name)))
 
 
-def _metric_names(
-    columns: Columns, texts: list[str], time: str | None, *, lone_value: bool
+def _named_so(
+    columns: Columns, texts: list[str], *, is_generic: bool, is_timed: bool
 ) -> tuple[str, ...]:
-    texts = [name for name in texts if columns.filled(name) > 0.5]
-    called = {plain(name).rpartition(".")[2].lstrip("_"): name for name in reversed(texts)}
-    called |= {plain(name).lstrip("_"): name for name in texts}
+    """The columns that are called a metric's name. `is_generic` if the only number is `value`."""
+    called = _by_word([name for name in texts if columns.filled(name) > 0.5])
     if "measurement" in called and "field" in called:
         return called["measurement"], called["field"]
-    for word in _NAMES:
-        if word in called and (lone_value or (time and columns.distinct(called[word]) > 1)):
-            return (called[word],)
-    if not lone_value:
-        return ()
-    # Without a telling name, the evidence is that times come again under another name.
-    candidates = [name for name in texts if not is_surely_source(name)]
-    candidates.sort(
-        key=lambda name: (_rank(called, name), -columns.filled(name), -columns.distinct(name))
-    )
-    sources = [name for name in texts if is_surely_source(name)]
-    recurring = [name for name in texts if columns.distinct(name) <= columns.rows / 2]
-    for name in candidates:
-        if name == called.get("name") and name in recurring:
+    for name in filter(None, map(called.get, _NAMES)):
+        if is_generic or (is_timed and columns.distinct(name) > 1):
             return (name,)
-        if time and name in recurring:
-            again = columns.distinct(time, *sources, name) > columns.distinct(time, *sources)
-            if again and columns.distinct(time, *recurring) >= 0.95 * columns.rows:
-                return (name,)
+    name = called.get("name", "")
+    recurs = name and not is_surely_source(name) and columns.distinct(name) <= columns.rows / 2
+    return (name,) if is_generic and recurs else ()
+
+
+def _shown_by_times(
+    columns: Columns, texts: list[str], moment: tuple[str, ...], most: float
+) -> tuple[str, ...]:
+    """Without a telling name, the evidence is that the same times come again under other text."""
+    recurring = [name for name in texts if columns.distinct(name) <= columns.rows / 2]
+    if columns.distinct(*moment, *recurring) < 0.95 * columns.rows:
+        return ()  # events that happen to share a second
+    moment += tuple(filter(is_surely_source, texts))
+    called = _by_word(recurring)
+    likely = [called[word] for word in _LIKELY.split() if word in called]
+    rest = sorted(recurring, key=lambda name: (-columns.filled(name), -columns.distinct(name)))
+    for name in likely + rest:
+        if columns.distinct(name) <= most and columns.distinct(*moment, name) > columns.distinct(
+            *moment
+        ):
+            return (name,)
     return ()
 
 
-def _rank(called: dict[str, str], name: str) -> int:
-    words = _LIKELY.split()
-    return next((at for at, word in enumerate(words) if called.get(word) == name), len(words))
+def _by_word(names: list[str]) -> dict[str, str]:
+    """Columns by their plain names, and by the last part of their paths."""
+    called = {plain(name).rpartition(".")[2].lstrip("_"): name for name in reversed(names)}
+    return called | {plain(name).lstrip("_"): name for name in names}
 
 
 def pooling_doubt(features: tuple[str, ...], possible: str | None) -> list[str]:

@@ -44,13 +44,14 @@ def infer_wide(columns: Columns, asked: Overrides) -> Inference:
     if not chosen:
         reasons = listed(f"{name} ({why})" for name, why in left_out.items())
         raise SettingsError(f"no column holds measurements: {reasons}. Pass --features")
-    if asked.pooled:
-        left_out |= {
-            name: columns.unfit.get(name, IDENTIFIER) for name in key if not asked.features
-        }
+    groups = columns.groups(*key)
+    if asked.pooled and key:
+        left_out |= {n: columns.unfit.get(n, IDENTIFIER) for n in key if not asked.features}
+        if clock and not asked.declines_join and not is_surely_source(key[-1]):
+            name = printable(key[-1])
+            notes.append(f"Rows are pooled whatever their {name}: --metric {name} joins them.")
         key = ()
 
-    groups = columns.groups(*key)
     readings = {n: Readings.of(columns.numbers[n], groups) for n in chosen if n in columns.numbers}
     rates, logs = preparation(readings, {})
     if rates and asked.pooled:
@@ -93,10 +94,12 @@ def _is_usable_time(columns: Columns, name: str, notes: list[str]) -> bool:
         notes.append(f"Hint: --time {shown} takes it for seconds.")
         return False
     steps = np.diff(times)
-    in_order = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= 0.7 * len(steps)
-    if not (in_order or TIME_NAME.fullmatch(plain(name))):
+    forwards, backwards = (np.sum(way) >= 0.7 * len(steps) for way in (steps >= 0, steps <= 0))
+    if not (forwards or backwards or TIME_NAME.fullmatch(plain(name))):
         notes.append(f"Hint: --time {shown} dates the rows, though it is in no order.")
         return False
+    if not forwards:
+        notes.append("Each row is judged by those above it, and these are not oldest first.")
     if lacks := columns.sample.time_reader(name).lacks:
         origin = "its title" if columns.sample.hints.title else "when it was saved"
         notes.append(f"The file's times have no {lacks}, which is taken from {origin}.")
@@ -122,7 +125,7 @@ def _find_key(columns: Columns, time: str | None, asked: Overrides) -> tuple[str
     key = (min(ranks, key=ranks.__getitem__),) if ranks else ()
     if time and columns.distinct(time, *key) <= 0.8 * columns.rows:
         whole = [
-            n for n in free if _PART.fullmatch(plain(n)) and not np.any(columns.numbers[n] % 1)
+            n for n in free if _PART.fullmatch(plain(n)) and not np.any(columns.numbers[n] % 1 > 0)
         ]
         for name in sorted(names + whole, key=columns.distinct):
             unique = columns.distinct(time, *key, name) >= 0.99 * columns.rows

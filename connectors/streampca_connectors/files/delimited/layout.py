@@ -54,7 +54,7 @@ def find_layout(lines: Sequence[str], header: int | None) -> Layout | None:
         return Layout(separator, [f"x{i}" for i in range(width)], 0, gap=gap)
     if header is None and (roles := _sample_roles(rows)):
         return Layout(separator, roles, 0, gap=gap)
-    header = header or _find_header(rows, width)
+    header = header or _find_header(rows, width, nearest=bool(gap))
     names = list(rows[header - 1])
     if not any(names):
         raise ConnectorError(f"line {header} holds no names: pass another line as --header")
@@ -121,8 +121,11 @@ def _plausibility(rows: list[list[str]]) -> tuple[bool, int]:
     return named, sum(map(_numbers, rows))
 
 
-def _find_header(rows: list[list[str]], width: int) -> int:
-    """The first line with the most names. A title has fewer, and so has a row of numbers."""
+def _find_header(rows: list[list[str]], width: int, *, nearest: bool) -> int:
+    """The line with the most names. A title has fewer, and so has a row of numbers.
+
+    Of equals it is the first, as units follow names, or the `nearest`, as titles have many words.
+    """
     places = [str(i) for i in range(width)]
     if width > 2 and rows[0] in (places, ["", *places[:-1]]):  # as pandas writes an array
         return 1
@@ -130,7 +133,11 @@ def _find_header(rows: list[list[str]], width: int) -> int:
     usual = median_high(filter(None, numbers))
     first_row = next(i for i, count in enumerate(numbers) if count >= usual)
     names = [sum(map(_is_name, row[:width])) for row in rows]
-    best = max(range(first_row), key=lambda i: (names[i], len(rows[i]) == width, -i), default=0)
+    best = max(
+        range(first_row),
+        key=lambda i: (names[i], len(rows[i]) == width, i if nearest else -i),
+        default=0,
+    )
     if numbers[best] or not names[best]:
         line = best if numbers[best] else first_row
         raise ConnectorError(

@@ -42,6 +42,8 @@ class RecordTable(Table):
     ) -> None:
         super().__init__(source)
         first = next(blocks)
+        if not first.records:
+            raise ConnectorError(f"{self.name} holds no records and no series")
         self._blocks, self._counted_in = chain([first], blocks), counted_in
         width = median_low([record.count(b",") for record in first.records[:9]] or [0])
         picked = thinned(range(len(first.records)), width)

@@ -15,6 +15,7 @@ from streampca_connectors.formats import split_records
 type Event = dict[str, Any]
 
 _MAX_DEPTH = 8  # of the envelopes around a series
+_FEWEST_ROWS = 30  # below which numbered fields may be the cores or disks of one event
 _TIME = re.compile(r"[@_]?(t|ts|clock|epoch|(date|time|timestamp|datetime)s?)", re.IGNORECASE)
 _SPACE = re.compile(r"\s*")
 _OPENING = re.compile(r'\s*(\[\s*)*(\{\s*"|\[\s*-?\d)')
@@ -110,8 +111,19 @@ def _points(series: Event) -> list[Event]:
             columns = {n: cells for n, cells in lists.items() if len(cells) == len(rows)}
             moments = zip(*columns.values(), strict=True) if len(columns) > 1 else ()
             return [dict(zip(columns, row, strict=True)) for row in moments]
-    points = series.get("dps")  # OpenTSDB's
-    return [{"time": t, "value": x} for t, x in points.items()] if isinstance(points, dict) else []
+    if isinstance(points := series.get("dps"), dict):  # OpenTSDB's
+        return [{"time": t, "value": x} for t, x in points.items()]
+    return _indexed(series) if _list_of([*series.values()], dict) else []
+
+
+def _indexed(columns: Event) -> list[Event]:
+    """The rows of columns that each map an index to a cell, as pandas writes by default."""
+    index = next(iter(columns.values())).keys()
+    if len(index) < _FEWEST_ROWS or not all(place[:1].isdigit() for place in index):
+        return []
+    return [
+        {"index": at} | {name: cells.get(at) for name, cells in columns.items()} for at in index
+    ]
 
 
 def _wrapped(envelope: Event, depth: int) -> list[Event]:
