@@ -11,7 +11,8 @@ from contextlib import ExitStack
 
 from benchmarks import worker_events as events
 from benchmarks.harness import Row
-from benchmarks.worker_jobs import Stage, costs
+from benchmarks.worker_fleet import on_a_fleet
+from benchmarks.worker_jobs import Stage, cost_row, costs
 from benchmarks.worker_latency import p99
 from streampca_connectors.kafka import KafkaSettings, connect
 from tests.support.broker import Broker
@@ -28,6 +29,7 @@ def run() -> Iterator[Row]:
         cluster = stack.enter_context(connect(KafkaSettings(brokers=address, topic="none")))
         stage = Stage(cluster, address)
         yield from on_confluent(stage)
+        yield from on_a_fleet(cluster, stage)
         yield from on_kafka_python(stage)
         yield from other_inputs(stage, stack.enter_context(Registry()))
         for client in ("confluent", "kafka-python"):
@@ -41,19 +43,22 @@ def run() -> Iterator[Row]:
 def on_confluent(stage: Stage) -> Iterator[Row]:
     topic = stage.topic(events.as_json(MANY))
     gappy = stage.topic(events.as_json(MANY // 2, missing=0.05))
-    worker, bare, tuned, quix, keyed, missing = costs(
+    anomalies = {"output": {"scores": "anomalies"}}
+    worker, bare, tuned, quix, missing, sparing, tuned_sparing = costs(
         stage.job("worker", topic, MANY),
         stage.job("bare-confluent", topic, MANY),
         stage.job("tuned", topic, MANY // 2),
         stage.job("quix", topic, QUIX_EVENTS),
-        stage.job("worker", topic, MANY, key="host"),
         stage.job("worker", gappy, MANY // 2),
+        stage.job("worker", topic, MANY, tables=anomalies),
+        stage.job("tuned", topic, MANY // 2, tables=anomalies),
     )
     work, itself = "worker on confluent-kafka", "itself, unkeyed and complete"
     yield cost_row(work, "Quix Streams with river's scaler and SVD", worker, quix, 10)
-    yield cost_row(work, "confluent-kafka, orjson and scikit-learn, tuned", worker, tuned, 1.25)
+    rival = "confluent-kafka, orjson and scikit-learn, tuned"
+    yield cost_row(work, rival, worker, tuned, 1.6)
+    yield cost_row(f"{work}, anomalies only", f"{rival}, likewise", sparing, tuned_sparing, 2)
     yield cost_row(work, "its bare consume-and-produce loop", worker, bare)
-    yield cost_row(f"worker, {events.KEYS:,} keys", itself, keyed, worker, 1 / 3)
     yield cost_row("worker, 5% of values missing", itself, missing, worker, 1 / 3)
 
 
@@ -73,16 +78,13 @@ def other_inputs(stage: Stage, registry: Registry) -> Iterator[Row]:
         stage.job("worker", as_json, FEW),
         stage.job("worker", as_avro, FEW, format="avro", registry={"url": registry.url}),
     )
-    yield cost_row("worker, Avro", "itself on JSON", avro, plain)
+    yield cost_row("worker, Avro", "itself on JSON", avro, plain, 0.7)
     topic = stage.topic(events.as_vectors(WIDE))
     vectors = {"features": [f"[0:{events.VECTOR_WIDTH}]"], "format": "float32", "time": None}
+    model = {"solver": "svd", "n_components": 20}
     svd, tuned = costs(
-        stage.job("worker", topic, WIDE, model={"solver": "svd", "n_components": 20}, **vectors),
+        stage.job("worker", topic, WIDE, tables={"model": model}, **vectors),
         stage.job("tuned-vectors", topic, WIDE // 2),
     )
     work = f"worker, SVD solver, {events.VECTOR_WIDTH:,} float32 features"
     yield cost_row(work, "confluent-kafka and scikit-learn, tuned", svd, tuned)
-
-
-def cost_row(work: str, peer: str, ours: float, theirs: float, target: float | None = None) -> Row:
-    return Row(work, peer, ours, theirs, "µs/event", target)

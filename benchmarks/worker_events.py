@@ -8,7 +8,7 @@ import orjson
 from tests.support.registry import Registry
 
 FEATURES = [f"metric_{n:02}" for n in range(32)]
-KEYS = 1000
+KEYS = 10_000
 VECTOR_WIDTH = 4096
 FACTORS = 8
 START = 1_700_000_000
@@ -26,10 +26,11 @@ def rows(count: int, width: int = len(FEATURES), batch: int = BATCH) -> Iterator
 
 def as_dicts(count: int, missing: float = 0.0) -> Iterator[list[dict]]:
     rng, names, first = np.random.default_rng(1), ["ts", *FEATURES, "host"], 0
+    order = rng.permutation(KEYS)  # each host reports every ten seconds
     for values in rows(count):
         values[rng.random(values.shape) < missing] = np.nan  # which JSON has as null
         times = START + np.arange(first, first := first + len(values)) / 1000
-        hosts = rng.integers(KEYS, size=len(values)).tolist()
+        hosts = order[np.arange(first - len(values), first) % KEYS].tolist()
         table = np.column_stack([times, values]).tolist()
         yield [
             dict(zip(names, (*row, f"host-{host}"), strict=True))

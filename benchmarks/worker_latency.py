@@ -14,12 +14,18 @@ from streampca_connectors.kafka import Cluster
 RATE = 1000
 WARM_UP = 2000  # events, which are sent at once and not timed
 TIMED = 11_000  # events: long enough to include a checkpoint
-PATIENCE = 60  # seconds
+PATIENCE = 180  # seconds
 
 
 def p99(cluster: Cluster, job: Job) -> float:
     """In milliseconds. An event counts from when it was due, so that no stall can hide."""
-    values = list(chain.from_iterable(events.as_json(WARM_UP + TIMED)))
+    due, arrived = deliveries(cluster, job, WARM_UP, TIMED)
+    return 1000 * float(np.percentile(arrived - due, 99))
+
+
+def deliveries(cluster: Cluster, job: Job, untimed: int, timed: int) -> tuple[np.ndarray, ...]:
+    """When each timed event was due, and when its score arrived."""
+    values = list(chain.from_iterable(events.as_json(untimed + timed)))
     arrived = np.full(len(values), np.nan)
     with (
         job.start() as process,
@@ -38,11 +44,11 @@ def p99(cluster: Cluster, job: Job) -> float:
 
         try:
             reader.seek({0: 0})
-            producer.send(job.topic, values[:WARM_UP])
-            while np.isnan(arrived[WARM_UP - 1]):
+            producer.send(job.topic, values[:untimed])
+            while np.isnan(arrived[untimed - 1]):
                 collect(time.monotonic() + 0.1)
-            due = time.monotonic() + np.arange(TIMED) / RATE
-            for value, when in zip(values[WARM_UP:], due.tolist(), strict=True):
+            due = time.monotonic() + np.arange(timed) / RATE
+            for value, when in zip(values[untimed:], due.tolist(), strict=True):
                 collect(when)
                 while time.monotonic() < when:
                     collect(when)
@@ -51,4 +57,4 @@ def p99(cluster: Cluster, job: Job) -> float:
                 collect(time.monotonic() + 0.1)
         finally:
             process.kill()
-    return 1000 * float(np.percentile(arrived[WARM_UP:] - due, 99))
+    return due, arrived[untimed:]

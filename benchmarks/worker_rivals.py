@@ -23,7 +23,7 @@ from streampca.worker.loop import Worker
 from streampca_connectors.kafka import connect
 
 BATCH = 5000
-LIMIT = 60.0  # any fixed limit costs the same
+LIMIT = 53.5  # which 1% of the scores of 32 normal features exceed
 SCORE = (  # as long as a real one
     b'{"schema":1,"partition":0,"offset":%d,"key":null,"time":1700000000.001,"status":"ok",'
     b'"score":31.123456789012345,"limit":53.123456789012345,"anomaly":false,'
@@ -33,7 +33,7 @@ SCORE = (  # as long as a real one
 
 def worker(config: dict, count: int) -> None:
     settings = parse_config(config)
-    with connect(settings.kafka) as cluster:
+    with connect(settings.kafka, settings.name) as cluster:
         Worker(settings, cluster).run(until_end=bool(count))
 
 
@@ -85,7 +85,9 @@ def bare_kafka_python(config: dict, count: int) -> None:
     consumer.close()
 
 
-def scikit_learn(components: int) -> Callable[[list, np.ndarray, list[float]], list[bytes]]:
+def scikit_learn(
+    components: int, anomalies_only: bool = False
+) -> Callable[[list, np.ndarray, list[float]], list[bytes]]:
     """Scores a batch with the model so far, learns it, and writes the worker's records."""
     scaler, pca = StandardScaler(), IncrementalPCA(components)
 
@@ -98,7 +100,11 @@ def scikit_learn(components: int) -> Callable[[list, np.ndarray, list[float]], l
         t2 = squares @ (1 / pca.explained_variance_)
         spe = np.einsum("ij,ij->i", centred, centred) - squares.sum(axis=1)
         pca.partial_fit(Z)
-        columns = (t2 + spe / pca.noise_variance_).tolist(), t2.tolist(), spe.tolist()
+        scores, rows = t2 + spe / pca.noise_variance_, slice(None)
+        if anomalies_only:
+            rows = np.flatnonzero(scores > LIMIT).tolist()
+            messages, times = [messages[row] for row in rows], [times[row] for row in rows]
+        columns = scores[rows].tolist(), t2[rows].tolist(), spe[rows].tolist()
         return [
             orjson.dumps(
                 {
@@ -122,7 +128,8 @@ def scikit_learn(components: int) -> Callable[[list, np.ndarray, list[float]], l
 
 
 def tuned(config: dict, count: int) -> None:
-    score, fields = scikit_learn(8), itemgetter("ts", *config["events"]["features"])
+    score = scikit_learn(8, anomalies_only="output" in config)
+    fields = itemgetter("ts", *config["events"]["features"])
 
     def step(messages: list) -> list[bytes]:
         table = np.array([fields(orjson.loads(message.value())) for message in messages])
