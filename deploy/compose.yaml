@@ -19,7 +19,7 @@ x-streampca: &streampca
 
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1
@@ -57,7 +57,7 @@ services:
     ports: ["127.0.0.1:9464:9464"]
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.17.0
     restart: unless-stopped
     volumes:
       - ./prometheus:/etc/prometheus:ro
@@ -65,7 +65,7 @@ services:
     ports: ["127.0.0.1:9090:9090"]
 
   grafana:
-    image: grafana/grafana:12.3.1
+    image: grafana/grafana:13.2.3
     restart: unless-stopped
     environment:
       # Anyone on this machine may look. There is no account, and so no default password.

@@ -10,6 +10,7 @@ from streampca_connectors.kafka import KafkaSettings, connect
 from tests.support.broker import Broker
 from tests.support.programs import require
 from tests.support.secure_broker import SecureBroker
+from tests.support.three_brokers import ThreeBrokers
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +34,13 @@ def broker(request):
 def own_broker(java, tmp_path_factory):
     """A second broker, which a test may stop or stall if it leaves it running. It also has TLS."""
     with SecureBroker(tmp_path_factory.mktemp("certificates")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def three_brokers(java):
+    """A replicated cluster. A test may stop its brokers if it leaves them running."""
+    with ThreeBrokers() as running:
         yield running
 
 

@@ -77,6 +77,7 @@ class TokenSource:
         if fault := _fault(settings):
             raise SettingsError(f"{table}: {fault}")
         self._fetch = self._provider(settings.provider) if settings.provider else self._request
+        self.extensions = settings.extensions
         self._lock = threading.Lock()
         self.last = Token("", 0.0)
         self._renew_at = 0.0

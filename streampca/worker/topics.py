@@ -11,7 +11,7 @@ from streampca.summaries.memory import most_components
 from streampca.worker.checkpoints.layout import CHUNK_BYTES
 from streampca.worker.config import Config, Role
 from streampca_connectors.errors import Unavailable
-from streampca_connectors.kafka import Cluster, Topic
+from streampca_connectors.kafka import Cluster, Refused, Topic
 from streampca_connectors.kafka.types import MAX_RECORD_BYTES
 
 log = logging.getLogger(__name__)
@@ -21,12 +21,8 @@ OVERHEAD_BYTES = 8192  # a record's key, its other fields and Kafka's framing
 KAFKA_DEFAULT_BYTES = 1 << 20
 
 # Kafka never compacts the segment being written, and its default one is 1 GiB or a week long. A
-# restore reads all of it.
-COMPACTED = {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(2 * MAX_RECORD_BYTES),
-    "segment.ms": str(3600 * 1000),
-}
+# restore reads all of it. Hosted services may fix these themselves, most often the last.
+SMALL_SEGMENTS = {"segment.bytes": str(2 * MAX_RECORD_BYTES), "segment.ms": str(3600 * 1000)}
 
 
 class Plan(NamedTuple):
@@ -36,10 +32,15 @@ class Plan(NamedTuple):
     record_bytes: int = 0  # the largest record, where that may be more than brokers take
 
     def settings(self) -> dict[str, str]:
-        settings = dict(COMPACTED) if self.role in ("state", "models") else {}
+        """What the topic must have."""
+        settings = {"cleanup.policy": "compact"} if self.role in ("state", "models") else {}
         if self.record_bytes:
             settings["max.message.bytes"] = str(max(self.record_bytes, KAFKA_DEFAULT_BYTES))
         return settings
+
+    def tuning(self) -> dict[str, str]:
+        """What it should have, where the brokers allow it."""
+        return dict(SMALL_SEGMENTS) if "cleanup.policy" in self.settings() else {}
 
 
 def plans(config: Config, features: Sequence[str], partitions: int, rows: int = 0) -> list[Plan]:
@@ -84,6 +85,8 @@ def fault(config: Config, plan: Plan, topic: Topic | None) -> str | None:
         if config.kafka.create_topics:
             return None
         settings = "".join(f", {name}={value}" for name, value in plan.settings().items())
+        if tuning := ", ".join(f"{name}={value}" for name, value in plan.tuning().items()):
+            settings += f", and where the brokers allow it {tuning}"
         return (
             f"topic {plan.name} does not exist and kafka.create_topics is off: create it with "
             f"partitions={plan.partitions}{settings}"
@@ -115,7 +118,7 @@ def prepare(
             raise ConfigError(problem)
         if topic is None:
             log.info("creating topic %s", plan.name)
-            cluster.create(plan.name, plan.partitions, plan.settings())
+            _create(cluster, plan)
             topic = cluster.describe(plan.name)
         elif _is_short(plan, topic):
             log.info("growing topic %s to %d partitions", plan.name, plan.partitions)
@@ -125,6 +128,18 @@ def prepare(
             raise Unavailable(f"topic {plan.name} is not ready yet")
         counts[plan.role] = topic.partitions
     return counts
+
+
+def _create(cluster: Cluster, plan: Plan) -> None:
+    """With as much of the tuning as the brokers take."""
+    tuning = plan.tuning()
+    while True:
+        try:
+            return cluster.create(plan.name, plan.partitions, plan.settings() | tuning)
+        except Refused as error:
+            if not tuning:
+                raise
+            log.info("trying again without %s: %s", tuning.popitem()[0], error)
 
 
 def _is_short(plan: Plan, topic: Topic) -> bool:

@@ -72,11 +72,12 @@ def operator(own_broker, config, topic):
 
 
 def work(config):
-    with connect(config.kafka) as cluster:
+    with connect(config.kafka, config.name) as cluster:
         Worker(config, cluster).run(until_end=True)
 
 
-def test_the_documented_acls_are_enough(config, operator):
+def test_the_documented_acls_are_enough_and_the_broker_logs_no_denial(config, operator, own_broker):
+    logged = len(own_broker.log.read_text())
     operator.grant(list(documented(config)))
     assert not [text for level, text in findings(config) if level == "FAULT"]
     work(config)
@@ -87,6 +88,7 @@ def test_the_documented_acls_are_enough(config, operator):
         json.loads(operator.cluster.sample(config.topic("models"), 1)[-1].values[-1])["n_samples"]
         > 0
     )
+    assert not re.findall(".*is Denied.*", own_broker.log.read_text()[logged:])
 
 
 @pytest.mark.parametrize(
@@ -99,12 +101,15 @@ def test_the_documented_acls_are_enough(config, operator):
         ("{name}.state", "WRITE", "TOPIC_AUTHORIZATION_FAILED"),
     ],
 )
-def test_a_missing_acl_stops_the_worker_and_is_named(config, operator, resource, operation, words):
+def test_a_missing_acl_stops_the_worker_and_is_named(
+    config, operator, own_broker, resource, operation, words
+):
     name = resource.format(topic=config.kafka.topic, name=config.name)
     missing = (name, admin.AclOperation[operation])
     operator.grant([acl for acl in documented(config) if (acl.name, acl.operation) != missing])
     with pytest.raises(Refused, match=words):
         work(config)
+    assert re.search(f"is Denied .*:{re.escape(name)}", own_broker.log.read_text())
 
 
 def test_the_optional_acls_allow_what_the_page_says(config, operator):

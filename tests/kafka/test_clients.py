@@ -12,7 +12,6 @@ from streampca_connectors.kafka import (
     DeliveryFailed,
     KafkaSettings,
     connect,
-    local_cluster,
     tuning,
 )
 from streampca_connectors.kafka import producer as producing
@@ -177,17 +176,6 @@ def test_both_clients_carry_on_after_the_broker_is_killed(own_broker, topic):
             until(lambda m=member: len(m.values()) == 4 or len(m.calls) > 1, member.poll)
             assert (member.calls, member.values()) == ([[0]], [b"before"] * 3 + [b"during"])
             transactions.commit([], member.consumer, {0: 4})
-
-
-def test_the_embedded_broker_carries_a_group(topic):
-    with Scene(local_cluster(), topic) as scene:
-        assert "embedded" in scene.cluster.client
-        scene.fill(numbered(3))
-        assert scene.cluster.watermarks(topic) == {0: (0, 3), 1: (0, 0), 2: (0, 0), 3: (0, 0)}
-        member = scene.member()
-        settle([member], 4)
-        member.consumer.seek({0: 1})
-        assert member.read(2) == numbered(1, 3)
 
 
 def test_memory_is_bounded_by_retention_and_compaction(topic):

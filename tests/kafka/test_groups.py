@@ -2,11 +2,16 @@
 
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
+from streampca.worker.checkpoints.stores import TopicStore
+from streampca.worker.loop import Worker
+from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka import CommitFailed, KafkaSettings, connect
 from tests.kafka.scene import Scene, numbered, settle, until
+from tests.support.rig import Rig, correlated
 
 
 @pytest.fixture
@@ -141,3 +146,33 @@ def test_a_transaction_that_outlives_its_timeout_fails_cleanly(broker, client, t
         with pytest.raises(CommitFailed):
             scene.transactions().commit(slowly(), member.consumer, {0: 0})
         assert scene.saved() == []
+
+
+def test_a_restore_may_outlast_the_limit_between_polls(cluster, broker, client, monkeypatch):
+    read, restores = TopicStore.read, []
+
+    def slowly(store, partitions=None):
+        entries = list(read(store, partitions))
+        if worker.snapshot.phase == "restoring":
+            restores.append(partitions)
+            assert len(restores) == 1, "the worker was put out of its group"
+            for _ in range(60):
+                time.sleep(0.05)
+                yield entries[0]  # a record may be read twice
+        yield from entries
+
+    monkeypatch.setattr(TopicStore, "read", slowly)
+    with closing(Rig(cluster, broker.address, client).create()) as rig:
+        rig.send(correlated(50))
+        config = rig.config(kafka={"session_timeout": 2, "options": {"max.poll.interval.ms": 2000}})
+        with connect(config.kafka) as hasty:
+            worker = Worker(config, hasty)
+            worker.run(until_end=True)
+        assert (restores, rig.model()["n_samples"]) == ([[0]], 50)
+
+
+def test_a_busy_member_hears_of_a_rebalance(scene, owner):
+    second = scene.member()
+    with pytest.raises(Unavailable, match="dealt out"):
+        until(lambda: False, lambda: (second.poll(), owner.consumer.keep_alive()))
+    settle([owner, second], 2)

@@ -1,4 +1,4 @@
-"""One real Apache Kafka broker on loopback, in KRaft mode, from the jars that Maven resolves.
+"""Real Apache Kafka brokers on loopback, in KRaft mode, from the jars that Maven resolves.
 
 `python -m tests.support.broker --port 9092` runs one in the foreground.
 """
@@ -32,11 +32,11 @@ JAVA = [
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+    "-Dorg.slf4j.simpleLogger.log.kafka.authorizer.logger=info",  # denials
 ]
 
 PROPERTIES = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "offsets.topic.num.partitions": 1,
@@ -55,6 +55,7 @@ PROPERTIES = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 4000,
     "broker.heartbeat.interval.ms": 200,
     "broker.session.timeout.ms": 3000,
+    "log.cleaner.backoff.ms": 200,
     "log.segment.delete.delay.ms": 1000,
 }
 
@@ -71,11 +72,15 @@ def classpath():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             fetched = Path(scratch, "jars")
-            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={fetched}"]
+            goal = ["validate", "dependency:copy-dependencies", f"-DoutputDirectory={fetched}"]
             _run(["mvn", "--batch-mode", "--quiet", "--file", POM, *goal])
             with contextlib.suppress(OSError):  # another process got there first
                 fetched.rename(jars)
     return str(jars / "*")
+
+
+def new_cluster_id():
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 def _run(command):
@@ -91,19 +96,22 @@ class Broker:
     says where each one is.
     """
 
-    def __init__(self, port=None, listeners=None, properties=None, format_options=()):
+    def __init__(self, port=None, listeners=None, properties=None, format_options=(), node=1):
+        self.node, self.cluster_id = node, new_cluster_id()
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.addresses = {name: f"{HOST}:{free_port()}" for name in protocols}
         if port:
             self.addresses["PLAINTEXT"] = f"{HOST}:{port}"
         self.address = self.addresses["PLAINTEXT"]
+        self.voter = f"{node}@{self.addresses['CONTROLLER']}"
         urls = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
-        self._properties = {
+        self.properties = {
             **PROPERTIES,
+            "node.id": node,
             "listeners": urls,
             "advertised.listeners": urls,
             "listener.security.protocol.map": ",".join(f"{n}:{p}" for n, p in protocols.items()),
-            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
+            "controller.quorum.voters": self.voter,
             **(properties or {}),
         }
         self._format_options = format_options
@@ -112,13 +120,15 @@ class Broker:
     def __enter__(self):
         self._java = [*JAVA, "-cp", classpath()]
         self._folder = Path(tempfile.mkdtemp(prefix="streampca-broker-"))
+        self.log, self.data = self._folder / "broker.log", self._folder / "data"
         self._config = self._folder / "server.properties"
-        properties = {**self._properties, "log.dirs": self._folder / "data"}
+        properties = {**self.properties, "log.dirs": self.data}
         self._config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        options = [f"--cluster-id={cluster_id}", f"--config={self._config}", *self._format_options]
+        options = [f"--cluster-id={self.cluster_id}", f"--config={self._config}"]
         try:
-            _run([*self._java, "kafka.tools.StorageTool", "format", *options])
+            _run(
+                [*self._java, "kafka.tools.StorageTool", "format", *options, *self._format_options]
+            )
             self.start()
         except BaseException:
             self.__exit__()
@@ -131,20 +141,19 @@ class Broker:
 
     def start(self):
         """Start, or start again on the same ports and data, and wait until it serves."""
-        log = self._folder / "broker.log"
-        with log.open("w") as output:
+        with self.log.open("w") as output:
             command = [*self._java, "kafka.Kafka", self._config]
             self._process = subprocess.Popen(command, stdout=output, stderr=output)
         deadline = time.monotonic() + START_SECONDS
-        while "Kafka Server started" not in log.read_text():
+        while "Kafka Server started" not in self.log.read_text():
             if self._process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"the broker did not start:\n{log.read_text()[-4000:]}")
+                raise RuntimeError(f"the broker did not start:\n{self.log.read_text()[-4000:]}")
             time.sleep(0.05)
 
-    def stop(self):
-        """Kill it, as a crash would."""
+    def stop(self, gracefully=False):
+        """Kill it, as a crash would, or let it hand its partitions over first."""
         if self._process:
-            self._process.kill()
+            self._process.send_signal(signal.SIGTERM if gracefully else signal.SIGKILL)
             self._process.wait()
 
     @contextlib.contextmanager
@@ -165,7 +174,7 @@ def main():
     parser.add_argument("--port", type=int, default=9092)
     port = parser.parse_args().port
     if missing := [name for name in ("java", "mvn") if not shutil.which(name)]:
-        sys.exit(f"error: the broker needs Java 17 and Maven; not on PATH: {', '.join(missing)}")
+        sys.exit(f"error: the broker needs Java 25 and Maven 3.10, and {missing[0]} is not on PATH")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting Kafka. The first run downloads its jars.", file=sys.stderr)
     with contextlib.suppress(KeyboardInterrupt), Broker(port) as broker:

@@ -1,6 +1,6 @@
-"""Kill, add, remove and pause workers, restart their broker, and check that nothing was lost.
+"""Kill, add, remove and pause workers, take their brokers away, and check that nothing was lost.
 
-python -m tests.support.chaos --client confluent --kills 100 --events 1000000
+python -m tests.support.chaos --client confluent --brokers 3 --kills 100 --events 1000000
 """
 
 import argparse
@@ -20,9 +20,11 @@ from streampca_connectors.kafka import KafkaSettings, connect
 from tests.support.broker import Broker
 from tests.support.processes import Forked
 from tests.support.rig import Rig, correlated, model_error, wait_for
+from tests.support.three_brokers import ThreeBrokers
 
 PARTITIONS = range(4)
 KEYS = np.array(["a", "b", "c"])  # each one is in every partition, so every model is a merge
+FAILOVERS = ["kill_leader", "kill_coordinator", "rolling_restart"]
 MOST_WORKERS = 3
 PATIENCE = 300  # seconds
 
@@ -43,16 +45,20 @@ class Chaos:
     """Each blow falls while events are being scored, once the workers are over the last one."""
 
     def __init__(self, rig, broker, folder, seed=0):
-        self.rig = rig.create(len(PARTITIONS), events={"key": "host"}, **HURRIED)
+        events = {"key": "host", "gather": False}
+        self.rig = rig.create(len(PARTITIONS), events=events, **HURRIED)
         self.broker = broker
         self.folder = folder
         self.random = random.Random(seed)
         self.workers = []
         self.paused = None
+        self.held_back = []  # events for a blow to send while a broker is down
 
     def run(self, kills, events):
         """Raises `AssertionError` unless every promise held. Returns what was done and found."""
-        others = ["add", "pause", "restart_broker", "remove"] * max(kills // 12, 1)
+        replicated = isinstance(self.broker, ThreeBrokers)
+        outages = FAILOVERS if replicated else ["restart_broker"]
+        others = ["add", "pause", "remove", *outages] * max(kills // 12, 1)
         blows = ["kill"] * kills + others
         self.random.shuffle(blows)
         rows = correlated(events)
@@ -60,10 +66,11 @@ class Chaos:
         try:
             self.add()
             for blow, share in zip(blows, np.array_split(range(events), len(blows)), strict=True):
-                first, *rest = np.array_split(share, 5)
-                self._send_and_await(rows[first], keys[first])
-                for part in rest:
-                    self.rig.send(rows[part], keys[part].tolist(), PARTITIONS)
+                first, *rest = [(rows[part], keys[part]) for part in np.array_split(share, 8)]
+                self._send_and_await(*first)
+                self.held_back = [rest.pop() for _ in range(3 if blow in FAILOVERS else 0)]
+                for part_rows, part_keys in rest:
+                    self.rig.send(part_rows, part_keys.tolist(), PARTITIONS)
                 time.sleep(self.random.uniform(0, 0.05))
                 getattr(self, blow)()
             self._resume()
@@ -108,6 +115,23 @@ class Chaos:
         self.broker.stop()
         self.broker.start()
         wait_for(self._scored, PATIENCE)
+
+    def kill_leader(self):
+        topic = f"{self.rig.name}.{self.random.choice(['input', 'scores', 'state'])}"
+        self._carry_on_without(self.broker.leader(topic, self.random.choice(PARTITIONS)))
+
+    def kill_coordinator(self):
+        self._carry_on_without(self.broker.transaction_coordinator())
+
+    def rolling_restart(self):
+        for node in self.broker.nodes.values():
+            with self.broker.without(node, gracefully=True):
+                self._send_and_await(*self.held_back.pop())
+
+    def _carry_on_without(self, node):
+        with self.broker.without(node):
+            while self.held_back:
+                self._send_and_await(*self.held_back.pop())
 
     def _send_and_await(self, rows, keys):
         before = wait_for(self._scored, PATIENCE)
@@ -162,13 +186,15 @@ class Chaos:
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--client", choices=["confluent", "kafka-python"], default="confluent")
+    parser.add_argument("--brokers", type=int, choices=[1, 3], default=3)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--events", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="streampca-chaos-"))
     print(f"The workers' logs are in {folder}", flush=True)
-    with Broker() as broker, connect(KafkaSettings(brokers=broker.address, topic="-")) as cluster:
+    brokers = Broker() if options.brokers == 1 else ThreeBrokers()
+    with brokers as broker, connect(KafkaSettings(brokers=broker.address, topic="-")) as cluster:
         chaos = Chaos(Rig(cluster, broker.address, options.client), broker, folder, options.seed)
         print(chaos.run(options.kills, options.events))
 

@@ -33,8 +33,16 @@ class SecureBroker(Broker):
         users = f'user_admin="{PASSWORD}" user_limited="{PASSWORD}"'
         plain = f"{LOGIN}.plain.PlainLoginModule required {users};"
         scram = f"{LOGIN}.scram.ScramLoginModule required;"
+        module = f"{LOGIN}.oauthbearer.OAuthBearerLoginModule"
+        oauth = f'{module} required unsecuredLoginStringClaim_sub="admin";'
         super().__init__(
-            listeners={"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "BARE": "SASL_PLAINTEXT"},
+            listeners={
+                "TLS": "SSL",
+                "MUTUAL": "SSL",
+                "SASL": "SASL_SSL",
+                "BARE": "SASL_PLAINTEXT",
+                "OAUTH": "SASL_PLAINTEXT",
+            },
             properties={
                 "ssl.keystore.type": "PEM",
                 "ssl.keystore.location": keystore,
@@ -47,6 +55,10 @@ class SecureBroker(Broker):
                 "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
                 "listener.name.bare.sasl.enabled.mechanisms": "SCRAM-SHA-512",
                 "listener.name.bare.scram-sha-512.sasl.jaas.config": scram,
+                # With no validator of its own, this listener takes unsigned tokens.
+                "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+                "listener.name.oauth.oauthbearer.sasl.jaas.config": oauth,
+                "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 60_000,
                 "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
                 "super.users": "User:ANONYMOUS;User:admin;User:CN=client",
             },

@@ -41,7 +41,6 @@ __all__ = [
     "Transactions",
     "Watermarks",
     "connect",
-    "local_cluster",
     "partition_for",
 ]
 
@@ -61,14 +60,3 @@ def connect(settings: KafkaSettings, group: str | None = None) -> Cluster:
     from streampca_connectors.kafka.python.cluster import PythonCluster
 
     return PythonCluster(settings)
-
-
-def local_cluster() -> Cluster:
-    """A throwaway cluster in this process: librdkafka's embedded broker if installed, or memory."""
-    if find_spec("confluent_kafka") is not None:
-        from streampca_connectors.kafka.confluent.embedded import EmbeddedCluster
-
-        return EmbeddedCluster()
-    from streampca_connectors.kafka.memory import MemoryCluster
-
-    return MemoryCluster()

@@ -30,7 +30,7 @@ class Cluster(ABC):
     """
 
     client: str  # its name and version, for the start-up line
-    transactional = True  # False where the broker is only an imitation
+    transactional = True
     patience = TIMEOUT  # seconds for which a question is put again
 
     def __enter__(self) -> Self:
@@ -67,8 +67,8 @@ class Cluster(ABC):
         return self._ask_all(topic, partitions, partial(self._watermarks, topic, committed))
 
     def available(self, topic: str) -> dict[int, Watermarks]:
-        """The watermarks of the partitions whose leaders answer at once."""
-        layout, question = self._existing(topic), partial(self._watermarks, topic, False)
+        """The committed watermarks of the partitions whose leaders answer at once."""
+        layout, question = self._existing(topic), partial(self._watermarks, topic, True)
         return _ask_leaders(layout, range(layout.partitions), question, LEADER_TIMEOUT)
 
     def offsets_at(

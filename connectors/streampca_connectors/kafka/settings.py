@@ -68,7 +68,7 @@ class KafkaSettings(
     def __repr__(self) -> str:
         return f"KafkaSettings(brokers={self.brokers!r}, topic={self.topic!r}, ...)"
 
-    def __rich_repr__(self) -> list[tuple[str, str]]:
+    def __rich_repr__(self) -> list[tuple[str, object]]:
         return [("brokers", self.brokers), ("topic", self.topic)]
 
     @property

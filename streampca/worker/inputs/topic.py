@@ -25,19 +25,14 @@ class Location(NamedTuple):
 
 
 class InputTopic:
-    """`start` is where a partition without a checkpoint begins, in seconds since the epoch."""
-
-    def __init__(self, cluster: Cluster, name: str, start: float = -math.inf) -> None:
+    def __init__(self, cluster: Cluster, name: str) -> None:
         self.name = name
         self.id: str | None = None
         self.partitions = 0
-        self.marks: dict[int, Watermarks] = {}  # the last known, which is enough to show lag
+        self.marks: dict[int, Watermarks] = {}  # the last known, up to any open transaction
         self.leaderless: frozenset[int] = frozenset()
         self._cluster = cluster
         self._fresh: dict[int, Watermarks] = {}  # those of the last refresh
-        self._start = start
-        self._starts: dict[int, int] = {}  # kept, so that "latest" does not move on a second try
-        self._first_count = 0
         self._next = 0.0
 
     @property
@@ -59,28 +54,28 @@ class InputTopic:
         if back := sorted(self.leaderless - layout.leaderless):
             log.info("partitions %s of %s have a leader again", back, self.name)
         if self.was_recreated(layout.id):
-            self.marks, self._starts, self._start = {}, {}, -math.inf
+            self.marks = {}
         self.id, self.partitions, self.leaderless = layout.id, layout.partitions, layout.leaderless
         self.marks = self.marks | self._fresh
-        self._first_count = self._first_count or layout.partitions
         self._next = time.monotonic() + INTERVAL
+
+    def answers(self, number: int) -> bool:
+        """Whether this partition's leader answered at the last refresh."""
+        return number in self._fresh
 
     def ends(self) -> dict[int, int]:
         """How far each partition can be read now: not into a transaction that is still open."""
         return self._cluster.offsets_at(self.name, math.inf)
-
-    def answers(self, number: int) -> bool:
-        return number in self._fresh
 
     def was_recreated(self, topic_id: str | None) -> bool:
         return None not in (self.id, topic_id) and self.id != topic_id
 
     def locate(self, number: int, position: int | None, topic_id: str | None) -> Location:
         """Where to read on from a stored position, as of the last refresh. A gap is logged."""
-        if number not in self._fresh:
+        if not self.answers(number):
             return Location(position, topic_id)
         if position is None:
-            return Location(self._first_offset(number), self.id)
+            return Location(self._fresh[number].low, self.id)
         (low, high), lost = self._fresh[number], 0
         if self.was_recreated(topic_id) or (position > high and self.id is None):
             resumed, cause = low, "the topic was recreated"
@@ -96,15 +91,3 @@ class InputTopic:
             *(self.name, number, cause, resumed, position),
         )
         return Location(resumed, self.id or topic_id, gap=True, lost=lost)
-
-    def _first_offset(self, number: int) -> int:
-        """A partition that was added while this ran holds only new events, and is read whole."""
-        if self._start == -math.inf or number >= self._first_count:
-            return self._fresh[number].low
-        if number not in self._starts:
-            unplaced = self._fresh.keys() - self._starts.keys()
-            try:
-                self._starts |= self._cluster.offsets_at(self.name, self._start, unplaced)
-            except Unavailable as error:
-                raise Waiting(str(error)) from error
-        return self._starts[number]

@@ -1,20 +1,18 @@
 """Opening librdkafka clients, and putting their errors in the adapter's terms."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
 from streampca_connectors.kafka import tuning
+from streampca_connectors.kafka.confluent.tokens import open_with_tokens
 from streampca_connectors.kafka.security import tls_context
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import Refused
-from streampca_connectors.oauth import RETRY_AFTER, TokenSource
 
 log = logging.getLogger(__name__)
 
@@ -79,26 +77,12 @@ def open_client[Client](
         **role,
         **{_UNDOTTED.get(name, name): value for name, value in dotted.items()},
     }
-    if settings.tokens and settings.oauth:
-        settings.tokens.token()  # for its clear word on a refusal
-        config["oauth_cb"] = partial(_token, settings.tokens, settings.oauth.extensions)
+    config = {name: value for name, value in config.items() if value is not None}
     try:
-        return kind({name: value for name, value in config.items() if value is not None})
+        return open_with_tokens(kind, config, settings.tokens) if settings.tokens else kind(config)
     except (KafkaException, TypeError, ValueError) as error:
         cause = error.args[0].str() if isinstance(error, KafkaException) else str(error)
         raise SettingsError(f"kafka.options: {settings.redact(cause)}") from None
-
-
-def _token(
-    source: TokenSource, extensions: dict[str, str], _: str
-) -> tuple[str, float, str, dict[str, str]]:
-    """librdkafka calls this before a token expires. No exception may cross the binding."""
-    try:
-        value, expires_at = source.current()
-    except ConnectorError as error:
-        log.warning("%s", error)
-        value, expires_at = source.last
-    return value, max(expires_at, time.time() + RETRY_AFTER), "streampca", extensions
 
 
 def translate(

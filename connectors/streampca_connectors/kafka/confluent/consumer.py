@@ -62,7 +62,7 @@ class ConfluentConsumer(Consumer):
     ) -> None:
         """The binding insists on a group. A reader looks `reader_group` up, and never joins it."""
         super().__init__(cluster, topic, group)
-        member = tuning.member(settings, group.name) if group else {"group.id": reader_group}
+        member = tuning.member(settings, group.name if group else reader_group)
         self._client = open_client(rd.Consumer, settings, {**_CONFIG, **member})
         self._fetching: set[int] = set()
         self._ends_reached: dict[int, int] = {}
@@ -80,7 +80,7 @@ class ConfluentConsumer(Consumer):
             self._client.commit, offsets=offsets(self.topic, positions), asynchronous=False
         )
         with translated("commit offsets", CommitFailed):
-            for result in within(TIMEOUT, commit):
+            for result in within(TIMEOUT, commit) or ():
                 if result.error:
                     raise KafkaException(result.error)
 

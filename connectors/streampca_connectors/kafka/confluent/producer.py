@@ -32,6 +32,11 @@ _CONFIG = {
     "topic.metadata.propagation.max.ms": round(TIMEOUT * 1000) // 2,  # then a topic is missing
 }
 
+# librdkafka remembers a group's coordinator even after that broker has left the cluster, and looks
+# again only when some connection changes its state. Closing an idle one is such a change. The time
+# is a little over the usual interval between checkpoints, so that they seldom have to reconnect.
+_TRANSACTIONAL = {"connections.max.idle.ms": 12_000}
+
 
 class ConfluentProducer(Producer):
     def __init__(self, settings: KafkaSettings, extra: Mapping[str, object] = {}) -> None:
@@ -81,9 +86,8 @@ class ConfluentTransactions(Transactions):
     _producer: ConfluentProducer
 
     def __init__(self, settings: KafkaSettings, transactional_id: str) -> None:
-        super().__init__(
-            ConfluentProducer(settings, tuning.transactional(settings, transactional_id))
-        )
+        role = {**_TRANSACTIONAL, **tuning.transactional(settings, transactional_id)}
+        super().__init__(ConfluentProducer(settings, role))
         try:
             with translated(f"start transactions as {transactional_id}"):
                 self._producer.client.init_transactions(TIMEOUT)

@@ -14,6 +14,7 @@ from streampca_connectors.kafka.python import internals
 from streampca_connectors.kafka.security import connection_error, tls_context
 from streampca_connectors.kafka.settings import KafkaSettings
 from streampca_connectors.kafka.types import TIMEOUT, Refused
+from streampca_connectors.oauth import TokenSource
 
 log = logging.getLogger(__name__)
 
@@ -58,17 +59,18 @@ _theirs.addHandler(_Relay())
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
-    def __init__(self, settings: KafkaSettings) -> None:
-        self._source, self._oauth = settings.tokens, settings.oauth
+    def __init__(self, source: TokenSource) -> None:
+        source.token()  # for its clear word on a refusal
+        self._source = source
 
     def token(self) -> str:
         try:
-            return self._source.token() if self._source else ""
+            return self._source.token()
         except ConnectorError as error:  # on its I/O thread, which knows only its own errors
             raise errors.KafkaConnectionError(str(error)) from None
 
     def extensions(self) -> dict[str, str]:
-        return self._oauth.extensions if self._oauth else {}
+        return self._source.extensions
 
 
 def open_client(kind: Any, settings: KafkaSettings, role: Mapping[str, object]) -> Any:
@@ -76,8 +78,6 @@ def open_client(kind: Any, settings: KafkaSettings, role: Mapping[str, object]) 
     options = {name.replace(".", "_"): value for name, value in settings.options.items()}
     if unknown := sorted(options.keys() - _KNOWN):  # its own error would show their values
         raise SettingsError(f"kafka.options: kafka-python has no option {', '.join(unknown)}")
-    if settings.tokens:
-        settings.tokens.token()  # for its clear word on a refusal
     opened: list[Any] = []
 
     def network(**config: Any) -> Any:
@@ -92,7 +92,7 @@ def open_client(kind: Any, settings: KafkaSettings, role: Mapping[str, object]) 
         "sasl_mechanism": settings.sasl,
         "sasl_plain_username": settings.username,
         "sasl_plain_password": settings.read_password(),
-        "sasl_oauth_token_provider": _Tokens(settings),
+        "sasl_oauth_token_provider": settings.tokens and _Tokens(settings.tokens),
         "bootstrap_timeout_ms": TIMEOUT_MS,
         "request_timeout_ms": TIMEOUT_MS,
         "metadata_max_age_ms": tuning.METADATA_MS,

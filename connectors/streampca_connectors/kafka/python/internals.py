@@ -15,9 +15,22 @@ from kafka.record.default_records import DefaultRecordBatch
 # Connecting
 
 
+class _Network(KafkaNetClient):  # type: ignore[misc]
+    def await_ready(self, node_id: object, timeout_ms: float = 30_000) -> bool:
+        """Told "no", a producer looks for a new coordinator. On an exception it drops its request.
+
+        Test: test_the_loss_of_a_coordinator_and_leader_costs_no_restore.
+        """
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except errors.KafkaConnectionError:
+            self.poll(timeout_ms=50)  # or it would ask again without a pause
+            return False
+
+
 def network(**config: Any) -> Any:
     """The network layer of a client, connected to one broker."""
-    client = KafkaNetClient(**config)
+    client = _Network(**config)
     # Neither option reaches its metadata. The first record for a topic waits out that backoff.
     # Test: test_reading_never_creates_a_topic.
     client.cluster.config.update(allow_auto_create_topics=False, retry_backoff_ms=20)
@@ -87,7 +100,6 @@ class _LenientBytes(bytearray):
 class _RecordBatch(DefaultRecordBatch):  # type: ignore[misc]
     """Reads two things that brokers store, and at which kafka-python would stop for good."""
 
-    __slots__ = ()
     _buffer: bytearray
 
     def has_producer_id(self) -> bool:
