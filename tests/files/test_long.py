@@ -14,8 +14,9 @@ from streampca.errors import ConfigError
 from streampca.pipeline import joined
 from streampca_connectors.errors import ConnectorError, SettingsError
 from streampca_connectors.files import Conventions, source, spool
-from streampca_connectors.formats import EventSettings, JoinSettings
+from streampca_connectors.formats import EventSettings, JoinSettings, Series
 from streampca_connectors.inference import Overrides
+from streampca_connectors.inference.features import choose_features
 from tests.files import exports
 from tests.support.tables import read_all
 
@@ -160,3 +161,19 @@ def test_a_live_pipe_is_scored_as_it_comes_and_an_export_when_it_ends():
         command, input=exports.line_protocol().encode(), capture_output=True, check=True
     )
     np.testing.assert_allclose(json.loads(done.stdout)["mean"], exports.TABLE.mean(axis=0))
+
+
+def test_a_wide_fleet_keeps_totals_and_adds_up_cores():
+    cores = [str(core) for core in range(40)]
+    series = [
+        *(Series.of("usage", {"host": "a", "cpu": core}) for core in (*cores, "cpu-total")),
+        *(Series.of("seconds", {"host": "a", "cpu": c, "mode": m}) for c in cores for m in "us"),
+        *(Series.of("latency_bucket", {"host": "a", "le": le}) for le in "123"),
+    ]
+    features, left_out = choose_features(series, ["host"])
+    assert features == ['usage{cpu="cpu-total"}', 'seconds{mode="u"}', 'seconds{mode="s"}']
+    assert left_out['usage{cpu="0"}'] == "part of a total"
+    assert left_out["latency_bucket"] == "no measurement"
+    many = [Series.of("requests", {"path": str(path)}) for path in range(300)]
+    features, left_out = choose_features([*many, Series.of("load", {})], [])
+    assert (len(features), len(left_out), "load" in features) == (256, 45, True)

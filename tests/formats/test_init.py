@@ -141,7 +141,7 @@ def test_a_long_topic_gets_a_join():
         for name, path in (("load", None), ("free", "/"), ("free", "/var"))
     ]
     found = from_topic(lines(events)).events
-    assert (found.features, found.key) == (("load", 'free{path="/"}', 'free{path="/var"}'), "host")
+    assert (found.features, found.key) == (('free{path="/"}', 'free{path="/var"}', "load"), "host")
     assert (found.join.name, found.join.every, found.join.stale) == ("metric", "15m", "45m")
 
 

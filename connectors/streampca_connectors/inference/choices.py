@@ -56,7 +56,7 @@ class Inference:
         if events.time and asked.time is None:
             decline = "--time changes it" if join else "--time none declines"
             lines.append(f"Time: {printable(events.time)} ({decline})")
-        lines.append(f"Features: {listed(events.features, 60)}")
+        lines.append(f"Features: {listed(events.features, 20 if join else 60)}")
         if events.rates and asked.rates is None:
             lines.append(f"Counters, as rates: {listed(events.rates)} (--rates none declines)")
         if events.logs and asked.logs is None:

@@ -18,7 +18,8 @@ _LOG_SKEW = 3.0  # the most that may be left of the first, on a log scale
 
 # Telegraf does not say which fields are counters, and an idle one does not show it.
 _COUNTER = re.compile(
-    r"(net\.(bytes|packets|err|drop)_\w+|cpu\.time_\w+|swap\.(in|out)|nstat\.\w+|system\.uptime"
+    r"(net\.(bytes|packets|err|drop|icmp|icmpmsg|ip|udp|udplite|tcp(?!_currestab))_\w+"
+    r"|cpu\.time_\w+|swap\.(in|out)|nstat\.\w+|system\.uptime"
     r"|diskio\.(?!iops_in_progress|io_util|io_await|io_svctm)\w+"
     r"|kernel\.(context_switches|interrupts|processes_forked|disk_pages_(in|out)))(\{.*)?"
 )

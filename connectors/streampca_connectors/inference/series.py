@@ -66,7 +66,10 @@ def infer_series(shape: EventSettings, samples: Samples, asked: Overrides) -> In
     declared = {name: kind == "counter" for name, kind in kinds.items() if kind != "untyped"}
     rates, logs = preparation(readings, declared)
     join, notes = _timing(shape.joining or JoinSettings(), gaps, asked.every)
-    if sums := summed(catalogue):
+    selected = {each.name for each in map(Series.parse, features) if each.labels}
+    if rest := [name for name in features if name in selected]:
+        notes.append(f"Sums of the series that no other feature selects: {listed(rest)}")
+    if sums := [name for name in summed(catalogue) if name not in rest]:
         notes.append(f"Sums of several series: {listed(sums)}")
     if rates and asked.pooled:
         notes.append(f"Ever rising, so better used as a rate: {listed(rates)}")

@@ -43,6 +43,9 @@ def infer_topics(
         return found
 
     found = attempt(asked)
+    if found.events.joining and asked.features is None:  # the order of arrival means nothing
+        features, rates = sorted(found.events.features), sorted(found.events.rates or ())
+        found.events = replace(found.events, features=tuple(features), rates=tuple(rates))
     if format.startswith("float"):
         found.notes.append("Packed floats do not say what they are: check the format.")
     if verdict := survey_keys(replace(config, events=found.events), cluster):
