@@ -2,23 +2,30 @@
 
 import time
 
-from confluent_kafka import Producer
+from kafka import KafkaProducer
 from kafka.record import MemoryRecords
 
 from streampca_connectors.kafka import KafkaSettings, connect
 from tests.kafka.scene import Scene, settle, until
 
+ODD = b"\xff\xfe"
+
+
+class OddName(str):
+    """Neither client will write such a name knowingly. Those in other languages do."""
+
+    def encode(self, *_):
+        return ODD
+
 
 def test_a_header_name_that_is_not_text_stops_nothing(real):
     real.fill([])
-    writer = Producer({"bootstrap.servers": real.address, "linger.ms": 1000})
-    odd = b"\xff\xfe"
-    writer.produce(real.topic, b"before", headers=[("name", b"1")])
-    writer.produce(real.topic, odd, odd, headers=[(odd, b"2")])
-    writer.produce(real.topic, b"after", headers=[("name", b"3")])
-    assert writer.flush(30) == 0
+    with KafkaProducer(bootstrap_servers=real.address, linger_ms=1000) as writer:
+        writer.send(real.topic, b"before", headers=[("name", b"1")])
+        writer.send(real.topic, ODD, ODD, headers=[(OddName("??"), b"2")])
+        writer.send(real.topic, b"after", headers=[("name", b"3")])
     reader = real.reader({0: 0})
-    assert reader.read(3) == [b"before", odd, b"after"]
+    assert reader.read(3) == [b"before", ODD, b"after"]
     headers = [each for records in reader.records for each in records.headers()]
     assert headers[::2] == [[("name", b"1")], [("name", b"3")]]
 

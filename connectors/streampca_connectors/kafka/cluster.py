@@ -30,7 +30,6 @@ class Cluster(ABC):
     """
 
     client: str  # its name and version, for the start-up line
-    transactional = True
     patience = TIMEOUT  # seconds for which a question is put again
 
     def __enter__(self) -> Self:
