@@ -31,7 +31,7 @@ class Spell(NamedTuple):
 class _Entry(NamedTuple):
     record: IncidentRecord  # without its sketch
     sketch: bytes  # packed, which takes a third of the memory
-    progress: tuple[bool, float]  # whether it is closed, and the latest time that it tells of
+    progress: tuple[bool, float]
 
 
 class Journal:
@@ -79,11 +79,11 @@ class Journal:
         return spells + [Spell(began, None) for began in latest.values()]
 
     def _add_incident(self, record: IncidentRecord) -> None:
-        progress = record.end is not None, max(record.sketch.times, default=record.opened)
-        if (old := self._incidents.get(record.id)) and old.progress > progress:
+        reached = progress(record)
+        if (old := self._incidents.get(record.id)) and old.progress > reached:
             return
         packed = msgspec.msgpack.encode(record.sketch, enc_hook=float)
-        self._incidents[record.id] = _Entry(replace(record, sketch=Sketch()), packed, progress)
+        self._incidents[record.id] = _Entry(replace(record, sketch=Sketch()), packed, reached)
         if len(self._incidents) > self._limit:
             self.dropped = True
             entries = self._incidents.values()
@@ -95,6 +95,11 @@ class Journal:
         if len(self._drift) > self._limit:
             for place in heapq.nsmallest(math.ceil(SPARE * self._limit), self._drift, _drift_time):
                 del self._drift[place]
+
+
+def progress(record: IncidentRecord) -> tuple[bool, float]:
+    """Orders the records of one incident: whether it is closed, and the latest time told of."""
+    return record.end is not None, max(record.sketch.times, default=record.opened)
 
 
 def _time(record: DriftRecord) -> float:

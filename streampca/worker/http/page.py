@@ -16,6 +16,7 @@ from streampca.views import text
 from streampca.views.axis import Axis
 from streampca.views.content import Fact, Frame, IncidentPage, KeyPage, KeyRow, Overview
 from streampca.views.history import MAX_RECORDS, History
+from streampca.views.history.journal import progress
 from streampca.views.pages.incident import incident_page
 from streampca.views.pages.key import KeyEvidence, Resolution, key_page
 from streampca.views.pages.lines import Lines, drift_lines
@@ -103,9 +104,9 @@ class LivePage:
             status = _status(snapshot, key)
             if status.model and status.incident and status.incident.start == record.start:
                 incident = Units.of(status.model.features).incident(status.incident)
-                fresh = incident_record(incident, record.event, record.key, backlog=record.backlog)
-                self._history.add([replace(fresh, positions=record.positions)])
-                record, now = self._history.journal.incident(id) or record, status.time or now
+                fresh = incident_record(incident, "updated", record.key)
+                fresh = replace(fresh, positions=record.positions, backlog=record.backlog)
+                record, now = max(record, fresh, key=progress), status.time or now
         return incident_page(record, self._axis, now, self._config_path)
 
     def key(self, key: str) -> KeyPage | None:

@@ -68,8 +68,6 @@ def serve(
             yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         finally:
             server.shutdown()
-            if archive:
-                archive.close()
 
 
 def parse_address(listen: str) -> tuple[str, int]:
