@@ -26,8 +26,9 @@ def test_a_header_name_that_is_not_text_stops_nothing(real):
         writer.send(real.topic, b"after", headers=[("name", b"3")])
     reader = real.reader({0: 0})
     assert reader.read(3) == [b"before", ODD, b"after"]
-    headers = [each for records in reader.records for each in records.headers()]
-    assert headers[::2] == [[("name", b"1")], [("name", b"3")]]
+    for _ in range(50):  # Python calls the client differently once the code is hot
+        headers = [each for records in reader.records for each in records.headers()]
+        assert headers[::2] == [[("name", b"1")], [("name", b"3")]]
 
 
 def has_emptied_marker(folder):

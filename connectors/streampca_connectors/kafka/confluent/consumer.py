@@ -1,5 +1,6 @@
 """A consumer over librdkafka, which fetches on its own threads and calls back inside a poll."""
 
+import operator
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
@@ -26,9 +27,13 @@ from streampca_connectors.kafka.waiting import within
 
 
 def _headers(message: Any) -> Headers | None:
-    """The binding gives no header at all if one name is not UTF-8."""
+    """None if a name is not UTF-8.
+
+    The binding then returns a broken list with an exception pending. Python skips its check for
+    that in a plain method call once the code is hot, but never inside `operator.call`.
+    """
     with suppress(UnicodeDecodeError, SystemError):
-        return message.headers()  # type: ignore[no-any-return]
+        return operator.call(Message.headers, message)  # type: ignore[return-value]
     return None
 
 
