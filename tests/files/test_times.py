@@ -1,9 +1,11 @@
 import os
 from datetime import datetime
+from unittest.mock import patch
 
 import pytest
 
 from streampca_connectors.errors import ConnectorError
+from streampca_connectors.files import source
 from tests.support.tables import read_all
 
 NOON = 1710331200  # 2024-03-13 12:00 UTC
@@ -117,6 +119,13 @@ def test_passing_midnight_settles_the_order(saved):
         ("03/01/2024 23:59", "03/02/2024 00:01"),
     ):
         assert times(saved, *cells) == [seconds("2024-03-01T23:59"), seconds("2024-03-02T00:01")]
+
+
+@pytest.mark.parametrize("next_day", ["02/01/2024", "01/02/2024"])
+def test_a_sample_from_the_first_of_january_leaves_the_order_to_later_rows(saved, next_day):
+    with patch.object(source, "BLOCK", 64):
+        found = times(saved, *["01/01/2024 23:59"] * 9, f"{next_day} 00:01")
+    assert found[-1] - found[0] == 120
 
 
 def test_zones_are_read_or_refused_and_never_ignored(saved):

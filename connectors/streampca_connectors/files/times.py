@@ -50,6 +50,7 @@ class TimeReader:
         self._hints, self._dates, self._unit = hints, dates, unit
         self._order: DayOrder | None = next((o for o in ORDERS if o == dates), hints.order)
         self._latest: datetime | None = None
+        self._is_undecided = False  # the sample reads alike in both orders, as on 01/01
         text = pl.Series([cell for _, cell in sample], dtype=pl.String)
         hours = _hours(text.filter(text.str.contains(_WRITTEN)))[0].to_list()
         lacking = [found.lacks for h in hours if (found := _either(h))]
@@ -89,25 +90,36 @@ class TimeReader:
         """dateutil is slow, so it reads each hour once, and the minutes and seconds are added."""
         hours, seconds = _hours(text)
         lengths, runs = hours.rle().struct.unnest()
-        starts = [self._timestamp(parse(hour, self._order)) for hour in runs]
+        starts = [self._timestamp(self._parse(hour)) for hour in runs]
         seconds += self._hints.behind_utc
         return np.repeat(np.array(starts, np.float64), lengths.to_numpy()) + seconds
+
+    def _parse(self, hour: str) -> WrittenTime | None:
+        """The first day that differs from its month decides an open order, by being the nearer."""
+        if self._is_undecided and (latest := self._latest):
+            readings = {order: found for order in ORDERS if (found := parse(hour, order))}
+            if readings and parse(hour, "dmy") != parse(hour, "mdy"):
+                self._order = min(
+                    readings, key=lambda o: abs(self._completed(readings[o]) - latest)
+                )
+                self._is_undecided = False
+        return parse(hour, self._order)
 
     def _timestamp(self, written: WrittenTime | None) -> float:
         if written is None or written.lacks not in (None, self.lacks):
             return np.nan
-        if written.lacks is None:
-            return written.moment.timestamp()
         self._latest = self._completed(written)
         return self._latest.timestamp()
 
     def _completed(self, written: WrittenTime) -> datetime:
         """The moment nearest to the row before. The first row goes by the hints."""
-        if near := self._latest:
+        if written.lacks is None:
+            return written.moment
+        title = parse(self._hints.title or "", self._order)
+        if title and not self._latest and written.lacks == "date":
+            return datetime.combine(title.moment.date(), written.moment.timetz())
+        if near := self._latest or (title and title.moment):
             return min(_candidates(written, near), key=lambda each: abs(each - near))
-        if title := self._hints.title and parse(self._hints.title, self._order):
-            start = title.moment + timedelta(hours=11.9 if title.moment.hour == 0 else 0)
-            return min(_candidates(written, start), key=lambda each: abs(each - start))
         # A day's grace for the year, as the rows may be in a time zone that is ahead of UTC.
         saved = datetime.fromtimestamp(self._hints.saved + DAY * (written.lacks == "year"), UTC)
         return max(each for each in _candidates(written, saved) if each <= saved)
@@ -123,7 +135,8 @@ class TimeReader:
         if dmy != mdy:
             return "dmy" if dmy > mdy else "mdy"
         if all(parse(cell, "dmy") == parse(cell, "mdy") for cell in open_cells):
-            return "dmy"  # as on the first of January
+            self._is_undecided = True
+            return "dmy"
         gaps = {order: self._gaps(text, order) for order in ORDERS}
         best, worst = sorted(ORDERS, key=lambda order: gaps[order].max(initial=0))
         if gaps[best].max(initial=0) < DAY < gaps[worst].max(initial=0):

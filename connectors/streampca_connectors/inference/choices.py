@@ -1,5 +1,6 @@
 """What goes into inference, and what comes out."""
 
+from copy import replace
 from dataclasses import dataclass, field
 
 from streampca_connectors.files.names import listed, printable
@@ -37,6 +38,17 @@ class Inference:
     notes: list[str] = field(default_factory=list)
     possible_key: str | None = None  # recurs, but may be an outcome and not a source
     classes: str | None = None  # a column of a few labels or names, by which to colour rows
+
+    def prepare(self, rates: tuple[str, ...], logs: tuple[str, ...]) -> None:
+        """Adopt the counters and the skewed features that were found, unless the user chose."""
+        asked = self.overrides
+        if rates and asked.pooled:
+            self.notes.append(f"Ever rising, so better used as a rate: {listed(rates)}")
+        self.events = replace(
+            self.events,
+            rates=rates if asked.rates is None else asked.rates,
+            logs=logs if asked.logs is None else asked.logs,
+        )
 
     def describe(self) -> list[str]:
         """Each choice that was not the user's, with the option that declines it."""

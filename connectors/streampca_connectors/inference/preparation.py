@@ -45,6 +45,10 @@ class Readings(NamedTuple):
         within = np.diff(self.series) == 0
         return type(self)(np.diff(self.values)[within], self.series[1:][within])
 
+    def is_constant(self) -> bool:
+        steps = self.steps().values
+        return len(steps) >= FEW and not steps.any()
+
 
 def is_counter(name: str, readings: Readings, *, declared: bool = False) -> bool:
     """Whether it all but never falls, and either rises or is known for a counter."""

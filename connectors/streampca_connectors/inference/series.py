@@ -7,9 +7,11 @@ from difflib import get_close_matches
 from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streampca_connectors.errors import ConnectorError, SettingsError
 from streampca_connectors.files.names import listed, resolve
+from streampca_connectors.files.spool import recoded
 from streampca_connectors.formats import EventSettings, JoinSettings, Samples, Series, selectors
 from streampca_connectors.formats.metrics.samples import Catalogue, label_name
 from streampca_connectors.inference.choices import Inference, Overrides
@@ -18,6 +20,7 @@ from streampca_connectors.inference.features import choose_features
 from streampca_connectors.inference.pooling import summed
 from streampca_connectors.inference.preparation import Readings, preparation
 from streampca_connectors.inference.sources import PLACES, is_surely_source, source_rank
+from streampca_connectors.values import key_of
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _USUAL_STEPS = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 86400])
@@ -28,60 +31,55 @@ _DEFAULT_STALE = 300  # seconds
 def infer_series(shape: EventSettings, samples: Samples, asked: Overrides) -> Inference:
     """`shape` says how the samples were read, and their catalogue has every series."""
     if not (series := samples.catalogue.series):
-        raise ConnectorError(
-            "the sample holds no numeric series" + " that --where wants" * bool(asked.where)
-        )
-    labels = dict.fromkeys((name for each in series for name, _ in each.labels), ())
+        advice = ": check --where" if asked.where else ""
+        raise ConnectorError(f"the sample holds no numeric series{advice}")
     if asked.key is None:
         key = _find_key(series, pooled=asked.pooled)
     else:
-        key = tuple(_label(labels, name) for name in asked.key)
-    keyed = [each for each in series if all(dict(each.labels).get(name) for name in key)]
-    left_out = {s.name: f"has no {listed(key)}" for s in set(series).difference(keyed)}
+        key = tuple(_known_label(series, name) for name in asked.key)
+    keyed = [s for s in series if key_of([dict(s.labels).get(name) for name in key]) is not None]
     if asked.features is None:
-        features, dropped = choose_features(keyed, key)
-        left_out = dict(sorted(left_out.items())) | dropped
+        features, left_out = choose_features(keyed, key)
+        keyless = sorted({each.name for each in series} - {each.name for each in keyed})
+        left_out |= dict.fromkeys(keyless, f"has no {listed(key)}")
     else:
-        features, left_out = [_known(series, selector) for selector in asked.features], {}
-    events = replace(shape, features=tuple(features), key=key[0] if len(key) == 1 else key or None)
+        features, left_out = [_known_metric(series, name) for name in asked.features], {}
+    events = replace(shape, features=tuple(features), key=key[0] if len(key) == 1 else key)
 
-    # From here on, the samples are as the join will get them.
     catalogue = Catalogue(events)
-    codes = {each: catalogue.code(each) for each in keyed}
-    columns = np.array(
-        [-1 if (c := codes.get(s, -1)) < 0 else catalogue.columns[c] for s in series]
-    )
-    order = np.argsort(samples.times, kind="stable")
-    order = order[np.argsort(columns[samples.codes[order]], kind="stable")]
-    ends = np.searchsorted(columns[samples.codes[order]], np.arange(len(features) + 1))
-    rows = {name: order[ends[at] : ends[at + 1]] for at, name in enumerate(features)}
+    samples = recoded(samples, catalogue)  # as the join will get them
+    rows = _rows_by_feature(samples)
     readings = {n: Readings.of(samples.values[at], samples.codes[at]) for n, at in rows.items()}
-    gaps = [
-        Readings.of(samples.times[at], samples.codes[at]).steps().values for at in rows.values()
-    ]
+    clocks = [Readings.of(samples.times[at], samples.codes[at]) for at in rows.values()]
+    join, notes = _timing(shape.joining or JoinSettings(), clocks, asked.every)
 
-    kinds = {
-        features[c]: each.kind for c, each in zip(catalogue.columns, catalogue.series, strict=True)
+    pairs = zip(catalogue.columns, catalogue.series, strict=True)
+    kinds = {features[column]: each.kind for column, each in pairs if each.kind != "untyped"}
+    rates, logs = preparation(readings, {name: kind == "counter" for name, kind in kinds.items()})
+    logs = tuple(name for name in logs if kinds.get(name) != "mean")  # their values are sums
+    found = Inference(replace(events, join=join), asked, left_out, notes=notes + _sums(catalogue))
+    found.prepare(rates, logs)
+    found.constant = [name for name, each in readings.items() if each.is_constant()]
+    return found
+
+
+def _rows_by_feature(samples: Samples) -> dict[str, NDArray[np.intp]]:
+    """The places of each feature's samples, in time order."""
+    features = samples.catalogue.features
+    columns = np.array(samples.catalogue.columns, np.intp)[samples.codes]
+    order = np.lexsort((samples.times, columns))
+    ends = np.searchsorted(columns[order], np.arange(1, len(features)))
+    return dict(zip(features, np.split(order, ends), strict=True))
+
+
+def _sums(catalogue: Catalogue) -> list[str]:
+    selected = {each.name for each in map(Series.parse, catalogue.features) if each.labels}
+    rests = [name for name in catalogue.features if name in selected]
+    sums = {
+        "Sums of the series that no other feature selects": rests,
+        "Sums of several series": [name for name in summed(catalogue) if name not in rests],
     }
-    declared = {name: kind == "counter" for name, kind in kinds.items() if kind != "untyped"}
-    rates, logs = preparation(readings, declared)
-    join, notes = _timing(shape.joining or JoinSettings(), gaps, asked.every)
-    selected = {each.name for each in map(Series.parse, features) if each.labels}
-    if rest := [name for name in features if name in selected]:
-        notes.append(f"Sums of the series that no other feature selects: {listed(rest)}")
-    if sums := [name for name in summed(catalogue) if name not in rest]:
-        notes.append(f"Sums of several series: {listed(sums)}")
-    if rates and asked.pooled:
-        notes.append(f"Ever rising, so better used as a rate: {listed(rates)}")
-    events = replace(
-        events,
-        join=join,
-        rates=rates if asked.rates is None else asked.rates,
-        logs=tuple(n for n in logs if kinds[n] != "mean") if asked.logs is None else asked.logs,
-    )
-    moves = {name: found.steps().values for name, found in readings.items()}
-    constant = [name for name, steps in moves.items() if len(steps) >= FEW and not steps.any()]
-    return Inference(events, asked, left_out, constant, notes)
+    return [f"{what}: {listed(names)}" for what, names in sums.items() if names]
 
 
 def has_enough_steps(samples: Samples) -> bool:
@@ -90,14 +88,15 @@ def has_enough_steps(samples: Samples) -> bool:
     return bool(len(samples) and np.median(counts[counts > 0]) > FEW)
 
 
-def _label(labels: dict[str, tuple[()]], name: str) -> str:
+def _known_label(series: Sequence[Series], name: str) -> str:
+    labels = dict.fromkeys((label for each in series for label, _ in each.labels), ())
     try:
         return resolve(labels, label_name(name))
     except SettingsError:
         raise SettingsError(f"no label is named {name!r}: there are {listed(labels)}") from None
 
 
-def _known(series: Sequence[Series], selector: str) -> str:
+def _known_metric(series: Sequence[Series], selector: str) -> str:
     names = dict.fromkeys(each.name for each in series)
     if (name := Series.parse(selector).name) not in names:
         near = get_close_matches(name, names, 3)
@@ -141,9 +140,10 @@ def _find_key(series: Sequence[Series], *, pooled: bool) -> tuple[str, ...]:
 
 
 def _timing(
-    join: JoinSettings, gaps: list[np.ndarray], every: str | None
+    join: JoinSettings, clocks: list[Readings], every: str | None
 ) -> tuple[JoinSettings, list[str]]:
     """The step of the faster metrics. A low quantile is not misled by the holes in a sample."""
+    gaps = [clock.steps().values for clock in clocks]
     steps = [np.quantile(g[g > 0], 0.25, method="lower") for g in gaps if np.any(g > 0)]
     if not steps:
         note = f"No series has two samples yet, so the step is a guess: {join.every}"
@@ -164,13 +164,14 @@ def _rounded(seconds: float) -> float:
     (60.0, 0.25, 45.0)
     """
     near = _USUAL_STEPS[np.abs(seconds / _USUAL_STEPS - 1) < 0.1]
-    if len(near) or seconds % 60 == 0:
-        return float(near[0] if len(near) and seconds % 60 else seconds)
-    return max(float(f"{seconds:.2g}"), _UNITS["ms"])
+    if seconds % 60 == 0:
+        return float(seconds)
+    return float(near[0]) if len(near) else max(float(f"{seconds:.2g}"), _UNITS["ms"])
 
 
 def _duration(seconds: float) -> str:
-    """
+    """A step as a config writes it.
+
     >>> _duration(120), _duration(90), _duration(0.25)
     ('2m', '90s', '250ms')
     """

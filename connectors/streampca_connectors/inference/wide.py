@@ -1,6 +1,7 @@
 """A table with one event in a row: its time, its key and its features."""
 
 import re
+from copy import replace
 
 import numpy as np
 
@@ -53,20 +54,21 @@ def infer_wide(columns: Columns, asked: Overrides) -> Inference:
         key = ()
 
     readings = {n: Readings.of(columns.numbers[n], groups) for n in chosen if n in columns.numbers}
-    rates, logs = preparation(readings, {})
-    if rates and asked.pooled:
-        notes.append(f"Ever rising, so better used as a rate: {listed(rates)}")
     sizes = {name: length(columns.cells.get(name, ())) for name in chosen}
     events = EventSettings(
         features=tuple(f"{name}[0:{sizes[name]}]" if sizes[name] else name for name in chosen),
         key=key[0] if len(key) == 1 else key,
         time=time,
-        rates=rates if asked.rates is None else tuple(map(sample.resolve, asked.rates)),
-        logs=logs if asked.logs is None else tuple(map(sample.resolve, asked.logs)),
     )
     constant = list(filter(columns.is_constant, chosen))
     possible = None if key or asked.key is not None else _recurring(columns)
-    return Inference(events, asked, left_out, constant, notes, possible, _classes(columns))
+    rates, logs = (
+        names and tuple(map(sample.resolve, names)) for names in (asked.rates, asked.logs)
+    )
+    asked = replace(asked, rates=rates, logs=logs)
+    found = Inference(events, asked, left_out, constant, notes, possible, _classes(columns))
+    found.prepare(*preparation(readings, {}))
+    return found
 
 
 def time_column(columns: Columns) -> str | None:

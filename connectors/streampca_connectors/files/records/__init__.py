@@ -45,7 +45,7 @@ class RecordTable(Table):
         if not first.records:
             raise ConnectorError(f"{self.name} holds no records and no series")
         self._blocks, self._counted_in = chain([first], blocks), counted_in
-        width = median_low([record.count(b",") for record in first.records[:9]] or [0])
+        width = median_low([record.count(b",") for record in first.records[:9]])
         picked = thinned(range(len(first.records)), width)
         try:
             found = sniff([first.records[at] for at in picked], format=format)
@@ -96,14 +96,12 @@ class RecordTable(Table):
             together = sample.times(events.time, events.time_unit)
             if not np.allclose(alone, together, rtol=0, atol=1e-3, equal_nan=True):
                 return True
-        join = events.joining
-        names = [join.value] if join else [name.partition("[")[0] for name in events.features]
+        names = {*events.features, *(name.partition("[")[0] for name in events.features)}
+        names.add((events.join and events.join.value) or "")
         return any(
             isinstance(cell, str) and not isinstance(value, str | None) and _differs(cell, value)
-            for name in {*names, *events.features}.intersection(sample.cells)
-            for cell, value in zip(
-                sample.cells[name or ""], sample.columns[name or ""], strict=True
-            )
+            for name in names.intersection(sample.cells)
+            for cell, value in zip(sample.cells[name], sample.columns[name], strict=True)
         )
 
     def _as_table(self, events: EventSettings) -> Iterator[Batch | Samples]:
@@ -145,8 +143,6 @@ def numbered_lines(blocks: Iterator[str]) -> Iterator[Block]:
 
 def in_blocks(records: list[bytes]) -> Iterator[Block]:
     size = max(BLOCK * len(records) // max(sum(map(len, records)), 1), 1)
+    numbers = range(1, len(records) + 1)
     for start in range(0, len(records) or 1, size):
-        yield Block(
-            records[start : start + size],
-            range(start + 1, start + size + 1)[: len(records) - start],
-        )
+        yield Block(records[start : start + size], numbers[start : start + size])
