@@ -131,6 +131,7 @@ class Assignment:
         return {
             "partitions": views,
             "inputs": self.source.input_lags(),
+            "unjoined": sum(join.waiting for join in self.source.joins()),
             "incidents": (*incidents, *silences),
             "silent": frozenset(record.key or "" for record in silences),
             "checkpoint_interval": self._checkpoints.schedule.interval,
@@ -162,6 +163,8 @@ class Assignment:
         """Returns whether a command wants a checkpoint."""
         for partition in self.partitions.values():
             self._outputs.incidents.review(partition, self.source.is_caught_up(partition))
+        for join in self.source.joins():
+            self._context.counters.joined(join)
         self._publisher.follow()
         return self._commands.poll()
 

@@ -4,6 +4,7 @@ import math
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from streampca.monitor.results import IncidentKind
@@ -108,7 +109,10 @@ class Partition:
         monitor = stored.monitor(key, cell)
         self.writer.restored(key, monitor)
         self.pipeline.add(key, self._context.factory.fit(monitor), cell.pipeline)
-        self.silence.add(key, cell.presence)
+        presence = cell.presence
+        if math.isnan(presence.clock) and (clock := monitor.status.time):  # as in format 1
+            presence = replace(presence, clock=clock)
+        self.silence.add(key, presence)
         self.views.rebase(key)
         self._note_learned(key, cell.learned_until)
         for record in stored_incidents(cell):

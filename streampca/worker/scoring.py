@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streampca.pipeline import UNKEYED, Pipeline
+from streampca.pipeline import UNKEYED, Pipeline, Scored
 from streampca.state.control import Frozen
 from streampca.worker.context import Context
 from streampca.worker.control.obey import Commands
@@ -40,12 +40,7 @@ class Scoring:
             partition.writer.before_change(run.keys or [UNKEYED])
             for scored in partition.pipeline.process(run, rejects, frozen):
                 self._forget_evicted(partition)
-                keys = scored.keys or [UNKEYED]
-                partition.writer.unsaved.update(keys)
-                partition.views.changed(keys)
-                assert scored.times is not None
-                silences = partition.silence.observe(keys, scored.times)
-                self._outputs.incidents.silences(partition, silences, behind)
+                self._note_activity(partition, scored, behind)
                 self._outputs.scored(partition, scored, behind)
         if rejects:
             self._outputs.rejects(rejects, partition.origin, records)
@@ -81,6 +76,15 @@ class Scoring:
             self._outputs.scores(partition, scored)
             self._context.counters.scored(scored, len(partition.monitors))
         return batch.take(~learned)
+
+    def _note_activity(self, partition: Partition, scored: Scored, behind: bool) -> None:
+        keys = scored.keys or [UNKEYED]
+        partition.writer.unsaved.update(keys)
+        partition.views.changed(keys)
+        assert scored.times is not None
+        for row, silence in partition.silence.observe(keys, scored.times).items():
+            trained = not np.isnan(scored.score[row])
+            self._outputs.incidents.returned(partition, silence, trained, behind)
 
     def _forget_evicted(self, partition: Partition) -> None:
         evicted = partition.pipeline.evicted

@@ -61,8 +61,8 @@ class SilenceDetector:
     def presence(self, key: str) -> Presence:
         return Presence(*self._table[self._slots[key]].item()) if key in self._slots else _NEW
 
-    def observe(self, keys: Sequence[str], times: Floats) -> list[Silence]:
-        """Take in events, of one key if only one is given. Returns the silences that they end."""
+    def observe(self, keys: Sequence[str], times: Floats) -> dict[int, Silence]:
+        """Take in events, of one key if only one is given. Returns the silences that rows end."""
         try:
             slots = np.fromiter(map(self._slots.__getitem__, keys), np.intp, len(keys))
         except KeyError:
@@ -70,7 +70,7 @@ class SilenceDetector:
                 self.add(key)
             return self.observe(keys, times)
         now, table = time.time(), self._table
-        clocks = self._advance(times, now)
+        clocks, order = self._advance(times, now), np.arange(len(times))
         if len(slots) > 1:
             order = slots.astype(np.min_scalar_type(len(table))).argsort(kind="stable")
             slots, clocks = slots[order], clocks[order]
@@ -84,8 +84,8 @@ class SilenceDetector:
         unexplained[firsts] |= table["away"][present]
 
         rows = np.flatnonzero(unexplained)
-        pauses = zip(*(column[rows].tolist() for column in (slots, before, clocks)), strict=True)
-        ended = [silence for pause in pauses if (silence := self._end_pause(*pause))]
+        pauses = zip(*(each[rows].tolist() for each in (order, slots, before, clocks)), strict=True)
+        ended = {row: silence for row, *pause in pauses if (silence := self._end_pause(*pause))}
         table["paused_at"][slots[long]] = clocks[long]
         table["clock"][present] = np.maximum.reduceat(clocks, firsts)
         table["last_seen"][present] = now

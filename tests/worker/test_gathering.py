@@ -253,3 +253,15 @@ def test_workers_that_decide_differently_follow_the_first(memory, monkeypatch):
     fail_once(monkeypatch, TopicStore, "append", overtaken)
     snapshot = memory.run().snapshot
     assert (snapshot.gathered, snapshot.totals.events) == (False, 0)
+
+
+@pytest.mark.parametrize("gather", [False, True])
+def test_late_repeated_and_waiting_samples_are_counted(memory, gather):
+    lines = [b"m,host=a x=1 %d000000000" % (EPOCH + t) for t in (0, *range(0, 100, 10))]
+    events = {"features": ["m.x"], "format": "influx", "time": None, "gather": gather}
+    memory.create(events=events | KEYED).write(lines)
+    with memory.running() as worker:
+        wait_for(lambda: worker.snapshot.totals.late == 1)
+        memory.write(lines[:1])
+        wait_for(lambda: worker.snapshot.totals.late == 2 and worker.snapshot.totals.events)
+        assert worker.snapshot.unjoined == 10 - worker.snapshot.totals.events > 0

@@ -24,7 +24,7 @@ def silences(keys, times, batch):
     detector, found = SilenceDetector(15 * MINUTE), {}
     for start in range(0, len(keys), batch):
         ended = detector.observe(keys[start : start + batch], times[start : start + batch])
-        found |= {each[:2]: each for each in ended + detector.sweep(caught_up=False)}
+        found |= {each[:2]: each for each in [*ended.values(), *detector.sweep(False)]}
     return sorted(found.values())
 
 
@@ -96,3 +96,11 @@ def test_a_key_that_is_gone_for_good_is_given_up(memory):
     memory.send(correlated(1), "b")
     memory.run()
     assert [record["event"] for record in memory.read("incidents")] == ["opened", "closed"]
+
+
+def test_a_slow_key_in_a_backlog_has_taught_its_pace_by_the_time_it_is_trained(memory):
+    event = b'{"x0": %f, "x1": %f, "ts": %d}'
+    rows = correlated(1000, width=2).tolist()
+    memory.create().write([event % (*row, EPOCH + HOUR * i) for i, row in enumerate(rows)])
+    memory.run()
+    assert [each for each in memory.read("incidents") if each["kind"] == "silent"] == []

@@ -189,7 +189,7 @@ class Gatherer:
         if not isinstance(piece, Samples):
             yield piece
         elif self.join:
-            yield self._context.counters.join(self.join, piece)
+            yield self.join.add(piece)
 
     def _throttle(self) -> None:
         """A pause throws away what was prefetched, so it lasts until the lane is half empty."""

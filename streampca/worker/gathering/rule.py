@@ -4,6 +4,7 @@ Gathering is always right, and costs a second topic and a second of delay. Scori
 where it is gives wrong answers if a key is spread. So only good evidence turns gathering off.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from streampca_connectors.formats import RECORD_KEY, Samples
 from streampca_connectors.kafka import Cluster, Records
 
 SAMPLED_RECORDS = 2000
+DECODED_BYTES = 4 << 20  # of those, since one record may hold thousands of samples
 ENOUGH_EVENTS = 200  # to trust that record keys which differ from the events' keys follow them
 EVENTS_PER_KEY = 3  # a key that was seen once had no chance to show up in two partitions
 
@@ -75,7 +77,10 @@ def survey_keys(config: Config, cluster: Cluster) -> Verdict | None:
     if not (sample := cluster.sample(topic, SAMPLED_RECORDS)):
         return None
     decoder = RecordDecoder(events)
-    found = (each for records in sample for each in _key_samples(records, decoder))
+    size = sum(len(value or b"") for records in sample for value in records.values)
+    share = DECODED_BYTES / max(size, DECODED_BYTES)
+    newest = (records[-math.ceil(share * len(records)) :] for records in sample)
+    found = (each for records in newest for each in _key_samples(records, decoder))
     return judge(found, layout.partitions)
 
 

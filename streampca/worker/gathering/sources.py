@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from streampca.pipeline import Join
 from streampca.state import pack
 from streampca.worker.checkpoints.layout import Record, Stored
 from streampca.worker.checkpoints.schedule import Schedule
@@ -63,6 +64,9 @@ class LocalSource(Source):
     def input_lags(self) -> dict[tuple[str, int], int]:
         return self._gatherer.lags()
 
+    def joins(self) -> list[Join]:
+        return [self._gatherer.join] if self._gatherer.join else []
+
     def saved(self) -> Iterator[Record]:
         return self._chunks.replace("gather", "", pack("gathering", self._gatherer.state()))
 
@@ -104,6 +108,9 @@ class RowsSource(TopicSource):
 
     def input_lags(self) -> dict[tuple[str, int], int]:
         return self._writer.gatherer.lags() if self._writer else {}
+
+    def joins(self) -> list[Join]:
+        return [join] if self._writer and (join := self._writer.gatherer.join) else []
 
     def commit(self, *, at_once: bool = False) -> None:
         if self._writer and (at_once or self._writer.due):

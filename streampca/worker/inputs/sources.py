@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from streampca.pipeline import Join
 from streampca.worker.checkpoints.layout import Record
 from streampca.worker.checkpoints.schedule import Timer
 from streampca.worker.context import Context
@@ -14,7 +15,7 @@ from streampca.worker.outputs.records import Outputs
 from streampca.worker.partition import Partition
 from streampca_connectors.batch import Batch
 from streampca_connectors.formats import Samples
-from streampca_connectors.kafka import Consumer, Gap, Lane, Records
+from streampca_connectors.kafka import Consumer, Gap, Records
 from streampca_connectors.kafka.types import POLL_RECORDS
 
 KEYED_POLL_RECORDS = 20_000  # a batch has a cost for each of its keys, which a larger one spreads
@@ -59,6 +60,9 @@ class Source(ABC):
     def input_lags(self) -> dict[tuple[str, int], int]:
         """The lag of each input partition that is being gathered."""
         return {}
+
+    def joins(self) -> list[Join]:
+        return [each.join for each in self._partitions.values() if each.join]
 
     def saved(self) -> Iterator[Record]:
         """Its own state, for the checkpoint of partition 0."""
@@ -164,19 +168,17 @@ class DirectSource(TopicSource):
         self.poll_limit = min(records, POLL_VALUES // len(context.factory.features))
 
     def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
+        if self.finished:
+            return
         yield from super().read(polled)
         if (ends := self._context.ends) is not None:
-            name = self._topic.name
-            self.finished = self._has_reached(
-                {n: ends.get(Lane(name, n), 0) for n in self._partitions}
-            )
+            self.finished = self._has_reached({n: end for (_, n), end in ends.items()})
         if self.finished or self._overdue.rang():
             for partition in self._partitions.values():
-                if partition.join and (self.finished or self.is_caught_up(partition)):
-                    join = partition.join
-                    yield Rows(
-                        partition, join.flush() if self.finished else join.flush_overdue(), False
-                    )
+                if partition.join and self.finished:
+                    yield Rows(partition, partition.join.flush(), behind=False)
+                elif partition.join and self.is_caught_up(partition):
+                    yield Rows(partition, partition.join.flush_overdue(), behind=False)
 
     def _rows(self, partition: Partition, records: Records) -> Iterator[Rows]:
         decoded = self._context.decoder.decode(records)
@@ -186,4 +188,4 @@ class DirectSource(TopicSource):
         if not isinstance(decoded, Samples):
             yield Rows(partition, decoded, behind, records)
         elif partition.join:
-            yield Rows(partition, self._context.counters.join(partition.join, decoded), behind)
+            yield Rows(partition, partition.join.add(decoded), behind)

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -34,25 +33,21 @@ class IncidentLog:
             backlog = behind and record.opened < time.time() - FRESH
         self._send(partition, replace(record, backlog=backlog))
 
-    def silences(self, partition: Partition, silences: Iterable[Silence], behind: bool) -> None:
-        """Only a key that was trained is missed."""
-        for key, start, noticed, end in silences:
-            if key not in partition.silences and partition.monitors[key].status.warm_up >= 1:
-                if end is not None and end - start > self._idle:
-                    continue  # it was given up for gone
-                opened = incident_record(
-                    Incident(0, "silent", start, noticed), "opened", key or None
-                )
-                self.write(partition, opened, behind)
-            if end is not None and key in partition.silences:
-                self._close(partition, partition.silences[key], "recovered", end)
+    def returned(self, partition: Partition, silence: Silence, trained: bool, behind: bool) -> None:
+        """A key is back. In a backlog, that may be the first that is known of its silence."""
+        assert silence.end is not None
+        given_up = silence.end - silence.start > self._idle
+        if trained and not given_up and silence.key not in partition.silences:
+            self._open_silent(partition, silence, behind)
+        if record := partition.silences.get(silence.key):
+            self._close(partition, record, "recovered", silence.end)
 
     def review(self, partition: Partition, caught_up: bool) -> None:
         """Do what the passing of time calls for."""
-        silences = partition.silence.sweep(caught_up)
-        for silence in silences:
+        for silence in partition.silence.sweep(caught_up):
             partition.mark_changed(silence.key)
-        self.silences(partition, silences, not caught_up)
+            if partition.monitors[silence.key].status.warm_up >= 1:
+                self._open_silent(partition, silence, not caught_up)
         clock, now = partition.silence.clock, time.time()
         for record in [r for r in partition.silences.values() if clock - r.start > self._idle]:
             self._close(partition, record, "absorbed", record.start + self._idle)
@@ -71,6 +66,10 @@ class IncidentLog:
         self.abandon(partition, key)
         if record := partition.silences.get(key):
             self._close(partition, record, "absorbed", partition.silence.clock)
+
+    def _open_silent(self, partition: Partition, silence: Silence, behind: bool) -> None:
+        incident = Incident(0, "silent", silence.start, silence.noticed)
+        self.write(partition, incident_record(incident, "opened", silence.key or None), behind)
 
     def _close(
         self, partition: Partition, record: IncidentRecord, outcome: Outcome, end: float

@@ -12,8 +12,6 @@ from streampca.monitor.results import IncidentKind
 from streampca.pipeline import KEY_LIMIT, Join, Scored
 from streampca.worker.inputs.topic import Location
 from streampca.worker.status.snapshot import Totals
-from streampca_connectors.batch import Batch
-from streampca_connectors.formats import Samples
 from streampca_connectors.values import REASONS
 
 log = logging.getLogger(__name__)
@@ -53,19 +51,16 @@ class Counters:
             self.event_age = self.last_event_at - float(scored.times[-1])
         self._count_missing(scored, keys)
 
-    def join(self, join: Join, samples: Samples) -> Batch:
-        """`join.add`, counting the samples that it has no use for."""
-        late, repeated = join.late, join.repeated
-        rows = join.add(samples)
-        self.totals.late += join.late - late
-        self.totals.unjoined += join.repeated - repeated
-        if join.late > late:
+    def joined(self, join: Join) -> None:
+        """Take over a join's counts of the samples that had no effect."""
+        self.totals.late += join.late + join.repeated
+        if join.late:
             log.warning(
                 "%d samples came after their row was closed: if that goes on, raise "
                 "events.join.lateness",
-                join.late - late,
+                join.late,
             )
-        return rows
+        join.late = join.repeated = 0
 
     def opened(self, kind: str) -> None:
         self.totals.incidents = _added(self.totals.incidents, {kind: 1})

@@ -18,6 +18,7 @@ SNAPSHOT_SECONDS = 0.5
 _UNASSIGNED: dict[str, Any] = {
     "partitions": {},
     "inputs": {},
+    "unjoined": 0,
     "incidents": (),
     "silent": frozenset(),
     "published_at": None,

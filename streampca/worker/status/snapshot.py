@@ -32,8 +32,8 @@ class Totals:
     anomalies: int = 0
     incidents: Mapping[str, int] = field(default_factory=dict)  # opened, by kind
     gathered: int = 0  # samples or events that this worker read in order to gather them
-    late: int = 0  # samples that came after their row was closed
-    unjoined: int = 0  # samples that a later one of their series and step replaced
+    late: int = 0  # samples that came after their row was closed, or twice
+    unjoined: int = 0
     skipped: int = 0  # tombstones, deletes, and events that `events.where` leaves out
     rejects: Mapping[str, int] = field(default_factory=dict)  # every reason, from the start
     missing: Mapping[str, int] = field(default_factory=dict)  # values, by feature; no zeros
@@ -83,6 +83,7 @@ class Snapshot:
     partition_count: int = 0  # of the topic that is scored, whoever owns them
     gathered: bool = False  # whether that topic is `<name>.rows`
     inputs: Mapping[tuple[str, int], int] = field(default_factory=dict)  # the gatherer's lags
+    unjoined: int = 0  # samples that wait in open rows
     incidents: tuple[IncidentRecord, ...] = ()  # the records of all that are open
     silent: frozenset[str] = frozenset()  # keys
     totals: Totals = field(default_factory=Totals)
