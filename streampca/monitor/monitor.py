@@ -1,44 +1,42 @@
 """Monitor: score each event against what is known, then learn from it."""
 
-import copy
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from msgspec import Struct
+import numpy as np
 from river.base import AnomalyDetector
 
-from streampca import storage
 from streampca.dicts import Event, RowReader
 from streampca.errors import ConfigError, NotReady
 from streampca.inputs import as_time, as_times, copied, is_complete
 from streampca.model import Model
 from streampca.monitor import revisions
-from streampca.monitor.drift import Drift, DriftChange
-from streampca.monitor.engine import Engine
+from streampca.monitor.baseline.calendar import local_times
+from streampca.monitor.baseline.residuals import measure
+from streampca.monitor.batch import Batch
+from streampca.monitor.drift.verdict import verdict
+from streampca.monitor.incidents import tracker
 from streampca.monitor.pooling import pool
-from streampca.monitor.scores import Scores, Sheet
-from streampca.monitor.scoring import Reading, accept_one, measure_one, score_rows
+from streampca.monitor.results import Drift, DriftChange, Incident, Knowledge
+from streampca.monitor.scores import Scores
 from streampca.monitor.settings import Settings
-from streampca.monitor.status import Status
+from streampca.monitor.stack import stored
+from streampca.monitor.stack.stack import Slot, Stack, check_directions, shared_names
+from streampca.monitor.status import Status, knowledge_of, status_of
+from streampca.monitor.step import smooth
+from streampca.state import write_atomically
 from streampca.summaries.span import SpanLike
 from streampca.threads import single_threaded
 
-_KIND = "Monitor"
-
-
-class _Saved(Struct, frozen=True):
-    settings: Settings
-    fixed: bool  # whether the features were given, and not discovered
-    engine: Engine | None
-
 
 class Monitor(AnomalyDetector):
-    """Anomaly scores, a limit, blame and drift for one stream of events.
+    """Anomaly scores, incidents and drift for one stream of events.
 
-    The same events and times give the same scores, however they are batched, and whenever the
+    The same events and times give the same results, however they are batched, and whenever the
     monitor is read, saved or loaded.
 
     Args:
@@ -49,10 +47,14 @@ class Monitor(AnomalyDetector):
             None never forgets. "auto" is the longer of 20,000 events and a day.
         window: The events, or the duration, to remember, instead of a half-life.
         alarm_rate: The share of ordinary events to flag.
-        quarantine: How long an incident must last before it is learned. "auto" is the longer of
-            1,000 events and an hour. 0 learns every event at once and as it is.
+        quarantine: How long a change must hold steady before it is accepted. "auto" is six hours,
+            or 1,000 events that have no times. 0 learns every event at once and as it is.
         solver: "covariance", "svd" or "auto", as for `StreamingPCA`.
         features: Names for an array's columns, and the only fields to read from dicts and frames.
+        sensitivity: "low", "normal" or "high": how much evidence opens an incident.
+        calendar: "auto" learns the time of day and weekends, where they matter. "off" does not.
+        timezone: The calendar's, such as "Europe/Paris".
+        directions: For a feature that matters only going "up", only going "down", or "none".
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -64,7 +66,7 @@ class Monitor(AnomalyDetector):
     >>> scores.anomaly
     array([False,  True])
     >>> scores.blame(top=1)
-    {1: [Blame(feature='requests', share=0.9..., value=80.0, expected=119.8...)]}
+    {1: [Blame(feature='requests', share=0.9..., value=80.0, expected=119..., usual=...)]}
     """
 
     def __init__(
@@ -78,149 +80,232 @@ class Monitor(AnomalyDetector):
         quarantine: SpanLike = "auto",
         solver: str = "auto",
         features: Sequence[str] | None = None,
+        sensitivity: str = "normal",
+        calendar: str = "auto",
+        timezone: str = "UTC",
+        directions: Mapping[str, str] | None = None,
     ) -> None:
-        self.n_components = n_components
-        self.standardize = standardize
-        self.half_life = half_life
-        self.window = window
-        self.alarm_rate = alarm_rate
-        self.quarantine = quarantine
-        self.solver = solver
-        self.features = features
-        self.frozen = False  # while True, events are scored and not learned
-        self._settings = Settings.parse(
-            n_components, standardize, half_life, window, alarm_rate, quarantine, solver
+        settings = Settings.parse(
+            *(n_components, standardize, half_life, window, alarm_rate, quarantine, solver),
+            *(sensitivity, calendar, timezone, directions),
         )
-        self._duration = self._settings.duration
-        self._reader = RowReader(())
-        self._engine: Engine | None = None  # until the features are known
-        self._scored: tuple[Event, Reading] | None = None  # for `learn_one` to use again
-        self._adopt(RowReader.given(features))
+        # river clones and shows an estimator by the attributes that are named like its arguments.
+        vars(self).update(
+            n_components=n_components, standardize=standardize, half_life=half_life, window=window,
+            alarm_rate=alarm_rate, quarantine=quarantine, solver=solver, features=features,
+            sensitivity=sensitivity, calendar=calendar, timezone=timezone, directions=directions,
+        )  # fmt: skip
+        self.frozen = False  # while True, events are scored and not learned
+        self._settings, self._reader = settings, RowReader.given(features)
+        self._slot: Slot | None = None  # until its first event
+        if features is not None:
+            check_directions(settings, self._reader.features)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A setting that is assigned takes effect, or raises a `ConfigError`."""
+        if name == "features":
+            raise ConfigError("features cannot be assigned: `adapted` gives a monitor with others")
+        if name in _SETTINGS:
+            settings = Settings.parse(**self._settings.arguments() | {name: value})
+            self._revise(self._reader, settings)
+        super().__setattr__(name, value)
 
     @single_threaded
-    def process(self, X: Any, *, t: Any = None) -> Scores:
+    def process(self, X: Any, *, t: Any = None, positions: Any = None) -> Scores:
         """Score each row of an array or dataframe, and then learn it.
 
-        `t` is the time in seconds since the epoch: one for all the rows, or one each.
+        `t` is the time in seconds since the epoch: one for all the rows, or one each. `positions`
+        are integers by which incidents and drift point at rows, in place of the events' numbers.
         """
-        reader, sheet = self._check(X, t)
-        self._fill(reader, sheet, 0, len(sheet.rows))
-        return Scores(reader.features, sheet)
+        reader, batch = self._check(X, t, positions)
+        self._run(reader, batch)
+        return Scores(reader.features, batch)
 
-    def score_one(self, x: Event) -> float:
-        """The score that this event would get, or 0.0 during warm-up. Nothing changes."""
-        if not self._engine:
+    def score_one(self, x: Event, t: float | datetime | None = None) -> float:
+        """The score that this event would get, or 0.0 during warm-up. Nothing changes.
+
+        Without a time, it is scored as of the stream's clock.
+        """
+        values = np.frombuffer(self._reader.read(x))[None, None]
+        if not self._slot:
             return 0.0
-        row = self._reader.exact(x)
-        reading = measure_one(self._engine, row or self._reader.read(x), row is not None)
-        self._scored = (dict(x), reading) if row else None
-        return reading.score
+        stack, slots = self._slot.stack, np.array([self._slot.index])
+        time = stack.clock.time[slots] if t is None else np.array([as_time(t)])
+        if not self.is_warm:
+            return 0.0
+        found = measure(stack, slots, values, local_times(time, self._settings.timezone)[None])
+        return float(smooth(stack, slots, values, stack.block.last[slots, None], found)[0][0, 0])
 
+    @single_threaded
     def learn_one(self, x: Event, *, t: float | datetime | None = None) -> None:
         """Learn one event, whose time is `t`."""
-        time = self._no_time() if t is None else as_time(t)
-        scored, self._scored = self._scored, None
-        if scored and self._engine and type(x) is dict and x == scored[0]:
-            accept_one(self._engine, scored[1], time, self.frozen)
-            return
-        row = exact = self._reader.exact(x)
-        if row is None:
-            reader, row = self._reader.read_new(x)
-            self._adopt(reader)
-        if self._engine:
-            accept_one(self._engine, measure_one(self._engine, row, bool(exact)), time, self.frozen)
+        times = self._no_times() if t is None else np.array([as_time(t)])
+        reader, row = self._reader.read_new(x)
+        if reader.features:
+            self._run(reader, Batch(np.frombuffer(row)[None], times, None))
 
     @property
     def model(self) -> Model:
         """The Model of everything learned so far. Before two rows, it raises `NotReady`."""
-        model = pool([self._engine]) if self._engine else None
+        model = pool([self._slot]) if self._slot else None
         if model is None:
             raise NotReady("a model needs at least two rows")
         return model
 
     @property
+    def incidents(self) -> list[Incident]:
+        """The latest 100, oldest first."""
+        if not (slot := self._slot):
+            return []
+        closed = [each.incident for each in slot.stack.history.closed[slot.index] or ()]
+        latest = tracker.open_incident(slot.stack, slot.index)
+        return [*closed, latest][-tracker.KEPT :] if latest else closed
+
+    @property
     def drift(self) -> Drift:
         """How the latest events differ from the reference."""
-        return self._engine.watch.verdict(self._engine.features) if self._engine else Drift()
+        return verdict(self._slot.stack, self._slot.index) if self._slot else Drift()
 
     @property
     def status(self) -> Status:
-        """Counts, warm-up, the limit and drift, as one value that never changes."""
-        return Status.of(self._engine) if self._engine else Status()
+        """Counts, warm-up, the limit, drift and the open incident, as one immutable value."""
+        return status_of(self._slot.stack, self._slot.index) if self._slot else Status()
 
+    @property
+    def knowledge(self) -> Knowledge:
+        """The usual values, the levels and how much of the calendar it knows."""
+        return knowledge_of(self._slot.stack, self._slot.index) if self._slot else Knowledge()
+
+    @property
+    def time(self) -> float | None:
+        """The stream's clock, which no lone wild time can move."""
+        return self._slot.stack.time(self._slot.index) if self._slot else None
+
+    @property
+    def is_warm(self) -> bool:
+        return bool(self._slot and not math.isnan(self._slot.stack.limits.limit[self._slot.index]))
+
+    @property
+    def revision(self) -> int:
+        """A number that changes whenever `slow_bytes` does."""
+        return int(self._slot.stack.history.revision[self._slot.index]) if self._slot else 0
+
+    @single_threaded
+    def accept(self, id: int) -> Incident:
+        """Say that an incident was normal: close it, learn it, and open none for the same again."""
+        if not (self._slot and any(incident.id == id for incident in self.incidents)):
+            raise ValueError(f"there is no incident {id!r} among this monitor's latest 100")
+        return revisions.accept(self._slot.stack, self._slot.index, id)
+
+    @single_threaded
     def rebaseline(self) -> DriftChange:
         """Accept the present as normal. The result holds the drift that was accepted."""
-        self._scored = None
-        drift = revisions.rebaseline(self._engine) if self._engine else Drift()
-        return DriftChange(0, "rebaselined", drift, self.status.time)
+        drift = revisions.rebaseline(self._slot.stack, self._slot.index) if self._slot else Drift()
+        return DriftChange(0, "rebaselined", drift, self.time)
 
     def adapted(self, features: Sequence[str], **settings: Any) -> Self:
         """A monitor with these features and settings, that knows what this one does about them.
 
         Raises a `ConfigError` that names any setting which cannot be changed.
         """
-        monitor = type(self)(features=features, **self._settings.arguments() | settings)
-        if self._engine:
-            engine, names = copy.deepcopy(self._engine), monitor._reader.features
-            if set(names).isdisjoint(engine.features):
-                known = ", ".join(engine.features[:3])
-                raise ConfigError(f"features has none of those that were learned, such as {known}")
-            if names != engine.features:
-                revisions.select(engine, names, self._reader.columns(names))
-            revisions.reconfigure(engine, monitor._settings)
-            monitor._engine = engine
+        arguments = self._settings.arguments()
+        directions = {k: v for k, v in (arguments["directions"] or {}).items() if k in features}
+        monitor = type(self)(features=features, **arguments | {"directions": directions} | settings)
+        if self._slot:
+            known = self._reader.features
+            if set(monitor._reader.features).isdisjoint(known):
+                some = ", ".join(known[:3])
+                raise ConfigError(f"features has none of those that were learned, such as {some}")
+            twin = type(self).from_bytes(self.to_bytes())
+            twin._revise(monitor._reader, monitor._settings)
+            monitor._slot = twin._slot
         return monitor
 
     def to_bytes(self) -> bytes:
         """Everything known, in a format that every later release reads."""
-        return storage.pack(_KIND, _Saved(self._settings, self._reader.fixed, self._engine))
+        return stored.whole(self._stored())
+
+    def slow_bytes(self) -> bytes:
+        """The large part of what is known, which changes only with `revision`."""
+        return stored.slow_part(self._stored())
+
+    def fast_bytes(self) -> bytes:
+        """The rest, which changes with each event."""
+        return stored.fast_part(self._stored())
 
     @classmethod
-    @storage.reading(_KIND)
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes | memoryview) -> Self:
         """Read what `to_bytes` gave, or raise a `StateError`. No code is run from it."""
-        saved = storage.unpack(_KIND, data, _Saved)
-        monitor = cls(**saved.settings.arguments())
-        if saved.engine:
-            saved.engine.check()
-            names, monitor._engine = saved.engine.features, saved.engine
-            monitor.features = names if saved.fixed else None
-            monitor._reader = RowReader.given(names) if saved.fixed else RowReader(names)
-        return monitor
+        return cls._restored(stored.read_whole(data))
+
+    @classmethod
+    def from_parts(cls, slow: bytes | memoryview, fast: bytes | memoryview) -> Self:
+        """Read what `slow_bytes` and `fast_bytes` gave at one revision."""
+        return cls._restored(stored.read_parts(slow, fast))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_bytes` to a file, atomically."""
-        storage.write_atomically(path, self.to_bytes())
+        write_atomically(path, self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote."""
         return cls.from_bytes(Path(path).read_bytes())
 
-    def _check(self, X: Any, t: Any) -> tuple[RowReader, Sheet]:
-        """Read a batch into a sheet of its own, changing nothing if it is refused."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(),), {"frozen": self.frozen}
+
+    def _stored(self) -> stored.Stored:
+        return stored.Stored(self._settings, self._reader, self._slot)
+
+    @classmethod
+    def _restored(cls, found: stored.Stored) -> Self:
+        settings, reader, slot = found
+        monitor = cls.__new__(cls)
+        vars(monitor).update(
+            settings.arguments(), features=reader.features if reader.fixed else None
+        )
+        vars(monitor).update(frozen=False, _settings=settings, _reader=reader, _slot=slot)
+        return monitor
+
+    def _check(self, X: Any, t: Any, positions: Any) -> tuple[RowReader, Batch]:
+        """Read a batch into arrays of its own, changing nothing if it is refused."""
         reader, rows = self._reader.read_many(X)
-        rows = copied(rows)  # blame is worked out later, and X may have changed by then
-        times = self._no_time() if t is None else as_times(t, len(rows))
-        return reader, Sheet(rows, is_complete(rows, reader.features), times)
+        times = self._no_times() if t is None else as_times(t, len(rows))
+        is_complete(rows, reader.features)
+        if positions is not None:
+            positions = np.asarray(positions, np.int64)
+            if positions.shape != (len(rows),):
+                raise ValueError(f"positions has shape {positions.shape}, for {len(rows)} rows")
+        return reader, Batch(copied(rows), times, positions)  # blame is worked out later
 
-    def _fill(self, reader: RowReader, sheet: Sheet, start: int, stop: int) -> None:
-        self._scored = None
+    def _no_times(self) -> None:
+        if name := self._settings.duration:
+            raise ValueError(f"{name} is a duration, so each event needs its time, t")
+
+    def _run(self, reader: RowReader, batch: Batch) -> None:
         if reader is not self._reader:
-            self._adopt(reader)
-        if self._engine:
-            score_rows(self._engine, sheet, start, stop, self.frozen)
+            self._revise(reader, self._settings)
+        if not self._slot:
+            stack = Stack(self._settings, shared_names(reader.features))
+            self._slot = Slot(stack, int(stack.add(1)[0]))
+        count, slots = len(batch.values), np.array([self._slot.index])
+        batch.run(
+            self._slot.stack,
+            slots,
+            np.arange(count),
+            np.array([count]),
+            np.array([not self.frozen]),
+        )
 
-    def _no_time(self) -> Any:
-        if self._duration:
-            raise ValueError(f"{self._duration} is a duration, so each event needs its time, t")
+    def _revise(self, reader: RowReader, settings: Settings) -> None:
+        """Change to these features and settings, keeping what still applies."""
+        if reader.fixed:
+            check_directions(settings, reader.features)
+        if self._slot and (reader.features, settings) != (self._reader.features, self._settings):
+            columns = self._reader.columns(reader.features)
+            self._slot = revisions.revised(self._slot, reader.features, columns, settings)
+        self._reader, self._settings = reader, settings
 
-    def _adopt(self, reader: RowReader) -> None:
-        """Take on the features that this reader adds."""
-        if reader.features == self._reader.features:
-            return
-        if self._engine:
-            revisions.select(self._engine, reader.features, self._reader.columns(reader.features))
-        else:
-            self._engine = Engine.start(self._settings, reader.features)
-        self._reader, self._scored = reader, None
+
+_SETTINGS = frozenset(Settings.parse.__annotations__) - {"return"}

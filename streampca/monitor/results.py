@@ -1,4 +1,4 @@
-"""What a Monitor tells people: blame, incidents and drift. None of these values ever changes."""
+"""What a Monitor tells people: blame, incidents and drift, as values that never change."""
 
 from typing import Literal, NamedTuple, Self
 
@@ -9,6 +9,8 @@ type Sensitivity = Literal["low", "normal", "high"]
 type IncidentKind = Literal["unusual", "stuck", "missing", "silent"]
 type Outcome = Literal["recovered", "absorbed", "accepted"]
 type IncidentEvent = Literal["opened", "updated", "closed"]
+type DriftKind = Literal["mean", "variance", "subspace", "missing", "cluster"]
+type DriftEvent = Literal["began", "ended", "rebaselined"]
 
 
 class Blame(NamedTuple):
@@ -76,7 +78,48 @@ class DriftDetail(Struct, frozen=True):
     """
 
     feature: str
-    kind: Literal["mean", "variance", "subspace", "missing", "cluster"]
+    kind: DriftKind
     before: float
     after: float
     other: str | None = None
+
+
+class Drift(Struct, frozen=True):
+    """How the present differs from the reference, each figure for the feature worst affected."""
+
+    detected: bool = False
+    mean_shift: float = 0.0  # in the reference's sigmas
+    variance_ratio: float = 1.0  # the present variance over the reference's
+    subspace_change: float = 0.0  # the share of a pair's variance that has moved to its other axis
+    features: tuple[str, ...] = ()  # those that have drifted, the worst first
+    kinds: tuple[str, ...] = ()
+    since: float | None = None  # the estimated onset
+    details: tuple[DriftDetail, ...] = ()  # the worst first
+    share: float | None = None  # of the events, if a new cluster of them has appeared
+    examples: tuple[int, ...] = ()  # the positions of some events in that cluster
+
+
+class DriftChange(NamedTuple):
+    """Drift began, ended or was accepted as normal, at this row of a batch."""
+
+    row: int
+    event: DriftEvent
+    drift: Drift
+    time: float | None
+
+
+class Level(Struct, frozen=True):
+    """One of a stream's normal states."""
+
+    offsets: dict[str, float]  # of the features that differ from the present level
+    current: bool
+    permanent: bool  # whether someone accepted it, so that it never expires
+
+
+class Knowledge(Struct, frozen=True):
+    """What a monitor takes for normal now."""
+
+    usual: dict[str, float] = {}
+    spread: dict[str, float] = {}  # one standard deviation around that
+    levels: list[Level] = []
+    calendar: float = 0.0  # the share of the week that it has seen

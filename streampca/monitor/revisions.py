@@ -1,82 +1,132 @@
 """Changes that people make to a running Monitor: a new normal, other features, other settings."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from streampca.errors import ConfigError
-from streampca.inputs import Floats, Indices
-from streampca.monitor.drift import Drift
-from streampca.monitor.engine import Engine, memory_for
-from streampca.monitor.grid import STRIDE
-from streampca.monitor.limit import Limit
-from streampca.monitor.scorer import Scorer
-from streampca.monitor.settings import Moment, Settings
+from streampca.inputs import Indices
+from streampca.monitor import learning
+from streampca.monitor.drift import verdict
+from streampca.monitor.drift.figures import subjects
+from streampca.monitor.incidents import tracker
+from streampca.monitor.incidents.episode import Episode
+from streampca.monitor.pca import memory_for
+from streampca.monitor.results import Drift, Incident
+from streampca.monitor.settings import Settings
+from streampca.monitor.stack.block import Note
+from streampca.monitor.stack.stack import Slot, Stack, shared_names
+from streampca.summaries.memory import Memory, fork
 from streampca.summaries.scatter import pick
 from streampca.summaries.svd import LowRankScatter
 
-_LONG_AGO = Moment(-(2**62), -np.inf)
+
+def accept(stack: Stack, slot: int, id: int) -> Incident:
+    """Make a level that never expires from the incident with this id, which may have closed."""
+    episode: Episode | None = stack.evidence.episode[slot]
+    if episode:
+        tracker.take_in(stack, slot, episode)
+    if episode and episode.id == id:
+        learning.adopt(stack, slot, episode, "accepted")
+    closed: list[tracker.Closed] = list(stack.history.closed[slot])
+    place = [each.incident.id for each in closed].index(id)
+    incident, change, runs = closed[place]
+    if incident.outcome != "accepted":
+        learning.learn(stack, np.array([slot]))  # what is known may change only between blocks
+        if runs is None:
+            stack.levels.keep(slot, change, float(stack.clock.elapsed[slot]))
+        else:
+            stack.runs.accept(slot, runs)
+        closed[place] = tracker.Closed(replace(incident, outcome="accepted"), change, runs)
+        stack.history.closed[slot] = tuple(closed)
+        stack.history.revision[slot] += 1
+    return closed[place].incident
 
 
-def rebaseline(engine: Engine) -> Drift:
-    """Accept any drift, and adopt an incident that is going on without waiting for it to last."""
-    present = engine.alarm.ongoing(len(engine.features))
-    if present is not None and engine.scorer and engine.settings.quarantine:
-        _adopt(engine, engine.scorer, present)
-    return engine.watch.accept(engine.features)
+def rebaseline(stack: Stack, slot: int) -> Drift:
+    """Accept any drift, and an episode that is going on, without waiting for either to last."""
+    accepted = verdict.verdict(stack, slot)
+    if episode := stack.evidence.episode[slot]:
+        tracker.take_in(stack, slot, episode)
+        learning.adopt(stack, slot, episode, "accepted")
+    verdict.accept(stack, slot, afresh=True)
+    stack.history.revision[slot] += 1
+    return accepted
 
 
-def _adopt(engine: Engine, old: Scorer, present: Floats) -> None:
-    """Move all that is known to these rows. Its spread is a guess that the next blocks outweigh."""
-    block, alarm, seen = engine.block, engine.alarm, (~np.isnan(present)).sum(axis=0)
-    level = np.nansum(present, axis=0) / np.where(seen, seen, np.nan)
-    lighter = min(1.0, STRIDE / old.model.weight)
-    engine.move_to(level)
-    engine.memory.apply(lambda summary: summary.aged(lighter))
-    engine.onset = _LONG_AGO  # so that any alarms that go on are learned at once
-    new = engine.refresh()
-    if len(block):
-        earlier = block.scores <= alarm.limit.value
-        block.rows = block.rows + np.outer(earlier, (new.mean - old.mean) * old.known)
-        block.distances[:] = block.scores[:] = new.distances(block.rows, complete=False)
-    alarm.smoother.level = 0.0
-    alarm.packed_flagged.clear()
+def revised(old: Slot, names: tuple[str, ...], columns: Indices, settings: Settings) -> Slot:
+    """A key with these settings and features, which are at these columns of its own or new (-1).
+
+    Raises a `ConfigError` that names any setting which cannot change, and then changes nothing.
+    """
+    memory = _reconfigured(old.stack.pca.memory[old.index], old, settings)
+    source = Stack(old.stack.settings, old.stack.names)
+    source.gather([old])
+    stack, slots = Stack(settings, shared_names(names)), np.zeros(1, np.intp)
+    stack.add(1)
+    for name, stage in stack.stages.items():
+        stage.select(source.stages[name], columns)
+    stack.pca.memory[0] = memory
+    if names != source.names:
+        _select(stack, source, columns)
+    if settings.duration:  # rows that came without times take the clock's
+        times = stack.block.view(0)[1][:, Note.RAW_TIME]
+        times[np.isnan(times)] = stack.time(0) or 0.0
+    if not settings.calendar:
+        stack.calendar.reset(0)
+    if settings.alarm_rate != source.settings.alarm_rate:
+        stack.limits.place(slots, settings.alarm_rate, stack.smoother.carry, stack.block.learned)
+    if (episode := stack.evidence.episode[0]) and episode.id:  # an open incident stays open
+        episode.openings.setdefault(
+            settings.sensitivity, episode.openings[source.settings.sensitivity]
+        )
+    if model := stack.pca.model[0]:
+        stack.pca.model[0] = None
+        learning.decompose(stack, 0, pick(model.components, columns))
+    learning.refresh(stack, slots)
+    stack.drift.verdict[0] = None
+    stack.history.revision[0] += 1
+    return Slot(stack, 0)
 
 
-def select(engine: Engine, features: tuple[str, ...], columns: Indices) -> None:
-    """Change to these features, found at these columns or new (-1), keeping what is known."""
-    gained = max(len(features) - len(engine.features), 0)
-    if set(features) != set(engine.features):  # the scores have a new distribution
-        engine.alarm.limit = Limit(engine.alarm.limit.value + 2 * gained)
-    engine.features = features
-    engine.alarm.packed_flagged.clear()
-    engine.memory.select(columns)
-    engine.block.select(columns)
-    engine.quarantine.select(columns)
-    engine.habits = engine.habits.select(columns)
-    engine.last = pick(engine.last, columns, np.nan)
-    engine.traits, places = engine.traits.select(columns)
-    engine.watch.select(places)
-    engine.basis = engine.basis and engine.basis.select(columns)
-    engine.rebuild()
+def _select(stack: Stack, source: Stack, columns: Indices) -> None:
+    """Rearrange the state that is not a plain array of features."""
+    stack.pca.memory[0].select(columns)
+    stack.correlation.scatter[0] = source.correlation.scatter[0].select(columns)
+    stack.block.values[0] = bytearray(pick(source.block.view(0)[0], columns, np.nan))
+    places = np.full(source.width, -1)
+    places[columns[columns >= 0]] = (columns >= 0).nonzero()[0]
+    stack.history.leads[0] = np.where(
+        stack.history.leads[0] < 0, -1, places[stack.history.leads[0]]
+    )
+    if closed := stack.history.closed[0]:
+        stack.history.closed[0] = tuple(each.select(columns, places) for each in closed)
+    if episode := stack.evidence.episode[0]:
+        stack.evidence.episode[0] = episode.select(columns)
+
+    before = {frozenset(pair): at for at, pair in enumerate(subjects(source.width)[1:].T.tolist())}
+    pairs = subjects(stack.width)[1:]
+    pairs = np.where(pairs >= 0, columns[np.maximum(pairs, 0)], pairs).T.tolist()
+    figures = np.array([before.get(frozenset(pair), -1) for pair in pairs])
+    for name in ("count", "reference", "noise", "swing", "change", "run", "drifted"):
+        getattr(stack.drift, name)[0] = pick(getattr(source.drift, name)[0], figures, 0)
+    stack.drift.raised[0] &= stack.drift.drifted[0].any()
+    stack.cluster.reset(0)
+    stack.limits.widen(0, source.width)
 
 
-def reconfigure(engine: Engine, new: Settings) -> None:
-    """Change to these settings, or raise a `ConfigError` that names the one that cannot change."""
-    old, held = engine.settings, engine.memory.like.scatter
+def _reconfigured(memory: Memory, old: Slot, new: Settings) -> Memory:
+    """A copy of the memory that forgets by the new settings."""
+    was, held = old.stack.settings, memory.like.scatter
     if new.solver not in ("auto", held.solver):
         raise ConfigError(f"solver cannot become {new.solver!r}: {held.solver!r} learned the state")
     if isinstance(held, LowRankScatter):
-        if new.standardize != old.standardize:
+        if new.standardize != was.standardize:
             raise ConfigError("standardize cannot change, because the svd solver learned the state")
         if isinstance(new.n_components, int) and new.n_components > held.rank:
             raise ConfigError(f"n_components cannot pass the {held.rank} that the svd solver kept")
-    if new.duration and np.isnan(engine.block.times).any():
-        engine.block.times[:] = engine.block.time or engine.grid.time or 0.0
-    if (new.half_life, new.window) != (old.half_life, old.window):
-        known = engine.memory.summary
-        engine.memory = memory_for(new, len(engine.features), held.solver)
-        if known.count:
-            engine.memory.add(known, engine.grid.time)
-    if new.alarm_rate != old.alarm_rate and engine.is_warm:
-        engine.alarm.limit.place(new.alarm_rate)
-    engine.settings = new
-    engine.rebuild()
+    if (new.half_life, new.window) == (was.half_life, was.window):
+        return fork(memory)
+    changed = memory_for(new, old.stack.width, held.solver)
+    if (known := memory.summary).count:
+        changed.add(known, old.stack.time(old.index))
+    return changed

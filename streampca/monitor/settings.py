@@ -1,45 +1,26 @@
 """A Monitor's settings, checked and put in the units that it works in."""
 
-import math
+from collections.abc import Mapping
 from datetime import timedelta
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, Literal, get_args
+from zoneinfo import ZoneInfo
 
+import numpy as np
 from msgspec import Struct
 
 from streampca.errors import ConfigError
+from streampca.inputs import Floats
+from streampca.monitor.results import Sensitivity
+from streampca.monitor.stack.clock import DAY, HOUR
 from streampca.summaries.memory import check_solver, forgetting
 from streampca.summaries.span import Span, SpanLike
 
-
-class Moment(NamedTuple):
-    """A place in a stream: the events so far, and the seconds, if events have times."""
-
-    events: int = 0
-    seconds: float | None = None
-
-
-class Stretch(NamedTuple):
-    """A length of stream that ends when both its events and its seconds have passed."""
-
-    events: float = 0.0
-    seconds: float = 0.0
-
-    @classmethod
-    def of(cls, span: Span) -> Stretch:
-        return cls(seconds=span.size) if span.timed else cls(events=span.size)
-
-    def between(self, earlier: Moment, later: Moment) -> float:
-        """How many such lengths lie between two moments. Without times, only events count."""
-        share = (later.events - earlier.events) / self.events if self.events else math.inf
-        if self.seconds and later.seconds is not None:
-            return min(share, (later.seconds - (earlier.seconds or 0.0)) / self.seconds)
-        return share
-
+type Direction = Literal["up", "down", "none"]
 
 # A count suits slow streams, and a duration fast ones, so each default waits for both.
-AUTO_HALF_LIFE = Stretch(20_000, 24 * 3600)  # enough rows for a covariance, and a daily cycle
-AUTO_QUARANTINE = Stretch(1000, 3600)  # time for someone to answer an alarm
+AUTO_HALF_LIFE = DAY, 20_000  # a daily cycle, and enough rows for a covariance
+AUTO_QUARANTINE = 6 * HOUR, 24  # time for someone to answer a page, and rows to find a level from
 
 
 class Settings(Struct, frozen=True):
@@ -52,7 +33,11 @@ class Settings(Struct, frozen=True):
     automatic: bool  # whether it forgets by AUTO_HALF_LIFE
     half_life: Span | None
     window: Span | None
-    quarantine: Stretch | None
+    quarantine: Span | Literal["auto"] | None
+    sensitivity: Sensitivity
+    calendar: bool
+    timezone: str
+    directions: tuple[tuple[str, Direction], ...]
 
     @classmethod
     def parse(
@@ -64,34 +49,49 @@ class Settings(Struct, frozen=True):
         alarm_rate: float,
         quarantine: SpanLike,
         solver: str,
+        sensitivity: Any,
+        calendar: Any,
+        timezone: str,
+        directions: Mapping[str, Any] | None,
     ) -> Settings:
         check_solver(solver, n_components)
         if not (isinstance(alarm_rate, Real) and 1e-6 <= alarm_rate <= 0.2):
             raise ConfigError(f"alarm_rate must be from 0.000001 to 0.2, not {alarm_rate!r}")
+        _check_choice("sensitivity", sensitivity, get_args(Sensitivity.__value__))
+        _check_choice("calendar", calendar, ("auto", "off", True, False, None))
+        _check_timezone(timezone)
+        if not isinstance(directions or {}, Mapping):
+            raise ConfigError('directions must map features to "up", "down" or "none"')
+        for feature, direction in (directions or {}).items():
+            _check_choice(f"directions[{feature!r}]", direction, get_args(Direction.__value__))
         fading, sliding = forgetting(None if half_life == "auto" else half_life, window)
-        stay = None
-        if quarantine == "auto":
-            stay = AUTO_QUARANTINE
-        elif quarantine not in (0, "0s", timedelta(0)):
-            stay = Stretch.of(Span.parse("quarantine", quarantine))
+        stay: Span | Literal["auto"] | None = "auto" if quarantine == "auto" else None
+        if quarantine not in ("auto", 0, "0s", timedelta(0)):
+            stay = Span.parse("quarantine", quarantine)
         if n_components is not None:
             n_components = (int if isinstance(n_components, Integral) else float)(n_components)
-        automatic = half_life == "auto" and not sliding
-        rate = float(alarm_rate)
-        return cls(n_components, bool(standardize), solver, rate, automatic, fading, sliding, stay)
+        return cls(
+            *(n_components, bool(standardize), solver, float(alarm_rate)),
+            *(half_life == "auto" and not sliding, fading, sliding, stay),
+            *(sensitivity, calendar in ("auto", True), timezone),
+            tuple(sorted((str(name), way) for name, way in (directions or {}).items())),
+        )
 
     def arguments(self) -> dict[str, Any]:
         """Arguments of `Monitor` that parse to these settings."""
-        events, seconds = self.quarantine or (0, 0)
-        stay = "auto" if events and seconds else Span(seconds or events, bool(seconds)).setting
+        stay = self.quarantine
         return {
             "n_components": self.n_components,
             "standardize": self.standardize,
             "half_life": "auto" if self.automatic else self.half_life and self.half_life.setting,
             "window": self.window and self.window.setting,
             "alarm_rate": self.alarm_rate,
-            "quarantine": stay,
+            "quarantine": stay.setting if isinstance(stay, Span) else stay or 0,
             "solver": self.solver,
+            "sensitivity": self.sensitivity,
+            "calendar": "auto" if self.calendar else "off",
+            "timezone": self.timezone,
+            "directions": dict(self.directions) or None,
         }
 
     @property
@@ -100,15 +100,35 @@ class Settings(Struct, frozen=True):
         return self.half_life or self.window
 
     @property
-    def uses_time(self) -> bool:
-        """If not, the times of events must make no difference to any score."""
-        return bool(
-            self.automatic or self.duration or (self.quarantine and self.quarantine.seconds)
-        )
-
-    @property
     def duration(self) -> str | None:
         """The name of a setting that cannot work without times."""
-        if self.span and self.span.timed:
-            return "window" if self.window else "half_life"
-        return "quarantine" if self.quarantine and not self.quarantine.events else None
+        spans = {"half_life": self.half_life, "window": self.window, "quarantine": self.quarantine}
+        return next((name for name, s in spans.items() if isinstance(s, Span) and s.timed), None)
+
+    @property
+    def steady_for(self) -> tuple[float, float]:
+        """The seconds and the events for which a change must hold steady to be accepted."""
+        if not isinstance(self.quarantine, Span):
+            return AUTO_QUARANTINE
+        return (self.quarantine.size, 0) if self.quarantine.timed else (0, self.quarantine.size)
+
+    def half_lives(self, seconds: Floats, events: Floats, *, automatic: bool = False) -> Floats:
+        """How many half-lives these make: automatic ones, or shorter ones that were asked for."""
+        lives: Floats = np.minimum(seconds / AUTO_HALF_LIFE[0], events / AUTO_HALF_LIFE[1])
+        if self.span and not automatic:
+            return np.maximum(lives, (seconds if self.span.timed else events) / self.span.size)
+        return lives
+
+
+def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        *others, last = (f'"{choice}"' for choice in choices if isinstance(choice, str))
+        raise ConfigError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+
+
+def _check_timezone(name: str) -> None:
+    try:
+        if name != "UTC":
+            ZoneInfo(name)
+    except KeyError, ValueError, TypeError, OSError:
+        raise ConfigError(f'timezone must be a name such as "Europe/Paris", not {name!r}') from None

@@ -1,0 +1,1 @@
+"""What is usual: the mean and spread of each feature, the calendar, levels and correlations."""

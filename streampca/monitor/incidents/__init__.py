@@ -1,0 +1,1 @@
+"""From distances to incidents: evidence, stuck and missing features, opening and closing."""

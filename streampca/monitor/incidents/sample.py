@@ -1,0 +1,99 @@
+"""A bounded, evenly spaced sample of an episode's rows, and what it says of a new level."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streampca.inputs import Floats
+from streampca.monitor.baseline.features import nudge
+from streampca.monitor.baseline.levels import Change
+from streampca.monitor.stack.columns import Mask, ratio
+
+MOST_ROWS, MOST_VALUES = 64, 1 << 16
+MOVED = 1.0  # spreads, by which a feature's mean must have moved to be part of a new level
+RESCALED = 1.6  # the factor by which its spread must have
+TRENDING = 0.9  # the correlation with time, in six parts, of a feature that is still moving
+
+
+class Sample(NamedTuple):
+    """Every `stride`th row. The stride doubles whenever the sample is full."""
+
+    times: Floats
+    held: Mask
+    rows: Floats  # rows x 3 x features: the values, what was usual, and the spread
+    stride: int = 1
+    seen: int = 0
+
+    @classmethod
+    def empty(cls, width: int) -> Self:
+        return cls(np.zeros(0), np.zeros(0, bool), np.zeros((0, 3, width)))
+
+    def plus(self, times: Floats, held: Mask, parts: tuple[Floats, Floats, Floats]) -> Self:
+        most = min(max(MOST_VALUES // self.rows.shape[2], 12), MOST_ROWS)
+        stride, seen = self.stride, self.seen + len(times)
+        while seen > most * stride:
+            stride *= 2
+        old, new = (
+            slice(None, None, stride // self.stride),
+            slice(-self.seen % stride, None, stride),
+        )
+        return type(self)(
+            np.concatenate((self.times[old], times[new])),
+            np.concatenate((self.held[old], held[new])),
+            np.concatenate((self.rows[old], np.stack([part[new] for part in parts], axis=1))),
+            stride,
+            seen,
+        )
+
+    def is_steady(self, blamed: Mask) -> bool:
+        """Whether none of these features is still climbing or falling, as in a leak."""
+        values, usual, spread = self.rows[:, :, blamed].transpose(1, 0, 2)
+        if len(values) < 12:
+            return True
+        fit = _fit(values, usual, spread)
+        left = (values - fit.mean - fit.gain * (usual - fit.usual)) / fit.spread
+        parts = np.array([_mean(part) for part in np.array_split(left.clip(-1e30, 1e30), 6)])
+        parts -= parts.mean(axis=0)
+        time = np.arange(6) - 2.5
+        trend = np.abs(time @ parts)
+        correlation = ratio(trend, np.sqrt(time @ time * (parts * parts).sum(axis=0)))
+        return not ((correlation > TRENDING) & (6 * trend / (time @ time) > 2 * MOVED)).any()
+
+    def change(self, shift: Floats, scale: Floats, blamed: Mask) -> Change:
+        """The level of the held rows, which were measured against this one."""
+        rows = self.rows[self.held] if self.held.any() else self.rows
+        fit = _fit(*rows.transpose(1, 0, 2))
+        moved = (np.abs(fit.mean - fit.usual) > MOVED * fit.spread) | blamed
+        moved = (moved | (fit.gain > RESCALED)) & fit.seen
+        gain = fit.gain[moved]
+        placed = fit.mean[moved] + gain * (shift - fit.usual)[moved]
+        scaled = (gain * scale[moved]).clip(1e-40, 1e100)
+        return Change(moved.nonzero()[0], placed, scaled, fit.flat[moved])
+
+
+class _Fit(NamedTuple):
+    """For each feature: `value = mean + gain * (usual at the time - usual)`."""
+
+    mean: Floats
+    usual: Floats
+    spread: Floats
+    gain: Floats
+    flat: Mask
+    seen: Mask
+
+
+def _fit(values: Floats, usual: Floats, spread: Floats) -> _Fit:
+    mean, centre, sigma = _mean(values), _mean(usual), np.sqrt(_mean(spread * spread)) + 1e-40
+    shown = np.sqrt(_mean((values - mean) ** 2))
+    known = np.sqrt(_mean((usual - centre) ** 2) + sigma * sigma)
+    count = np.count_nonzero(values == values, axis=0)
+    flat = (shown <= 1e-12 * np.abs(mean)) & (count >= 8)
+    gain = np.where(flat, np.minimum(nudge(mean), known), shown) / known
+    plain = (np.abs(np.log(gain + 1e-300)) < np.log(RESCALED)) | ((count < 8) & (gain < 1))
+    return _Fit(mean, centre, sigma, np.where(plain, 1.0, gain), flat, count > 0)
+
+
+def _mean(rows: Floats) -> Floats:
+    """Over the values that are there, or zero."""
+    present = rows == rows
+    return ratio(np.where(present, rows, 0.0).sum(axis=0), present.sum(axis=0))

@@ -1,0 +1,1 @@
+"""From residuals to scores: smoothing, limits and blame."""

@@ -1,0 +1,1 @@
+"""The state of many monitors, held as arrays with a leading key axis."""

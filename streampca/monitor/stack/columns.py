@@ -1,0 +1,116 @@
+"""Stacked state: each stage declares arrays, and every key has one slot in each of them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from streampca.inputs import Floats, Indices
+
+_TINY = np.float64(1e-300)
+
+type Array = NDArray[Any]
+type Mask = NDArray[np.bool_]
+type Axis = int | Callable[[int], int]  # a length, or how it follows from the number of features
+
+
+def features(width: int) -> int:
+    """The axis that has one entry for each feature. It always comes last."""
+    return width
+
+
+class Column(NamedTuple):
+    fill: Any  # what a new key starts with
+    axes: tuple[Axis, ...]
+    dtype: DTypeLike
+
+
+def column(fill: Any, *axes: Axis, dtype: DTypeLike = np.float64) -> Array:
+    """Declare an array of a `Stage`, whose shape is the number of keys and then these axes."""
+    declared: Any = Column(fill, axes, dtype)
+    return declared  # type: ignore[no-any-return]
+
+
+class Stage:
+    """A part of the monitor, with the state that it keeps for every key."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    @classmethod
+    @cache
+    def layout(cls, width: int) -> dict[str, tuple[Any, tuple[int, ...], DTypeLike]]:
+        """Each array's name, with the fill, shape and type of one key's part of it."""
+        return {
+            name: (c.fill, tuple(a if isinstance(a, int) else a(width) for a in c.axes), c.dtype)
+            for name, c in vars(cls).items()
+            if isinstance(c, Column)
+        }
+
+    def resize(self, capacity: int, used: int) -> None:
+        """Make room for this many keys. Slots past `used` take no memory until they are reset."""
+        for name, (_, shape, dtype) in self.layout(self.width).items():
+            array = np.empty((capacity, *shape), dtype)
+            if used:
+                array[:used] = getattr(self, name)[:used]
+            setattr(self, name, array)
+
+    def reset(self, slots: Indices | int) -> None:
+        for name, (fill, _, _) in self.layout(self.width).items():
+            getattr(self, name)[slots] = fill
+
+    def copy(self, slots: Indices, sources: list[tuple[Any, slice]]) -> None:
+        """Fill these slots from the given slots of other stages of this kind and width."""
+        for name in self.layout(self.width):
+            parts = [getattr(stage, name)[part] for stage, part in sources]
+            getattr(self, name)[slots] = np.concatenate(parts)
+
+    def restore(self, stored: Any) -> None:
+        """Become a stage of one key, with the arrays of this stored struct, or else blank ones."""
+        for name, (fill, shape, dtype) in self.layout(self.width).items():
+            if dtype is object:
+                array = np.empty(1, object)
+            elif stored is None:
+                array = np.full((1, *shape), fill, dtype)
+            elif (array := getattr(stored, name)).shape != (1, *shape):
+                raise ValueError(f"its {name} has the shape {array.shape}")
+            setattr(self, name, array)
+
+    def select(self, source: Any, columns: Indices) -> None:
+        """Take what a one-key stage knows of the features at `columns`, where -1 is a new one."""
+        kept = columns >= 0
+        for name, declared in vars(type(self)).items():
+            if not isinstance(declared, Column):
+                continue
+            if all(isinstance(axis, int) for axis in declared.axes):
+                getattr(self, name)[0] = getattr(source, name)[0]
+            elif declared.axes[-1] is features:
+                ours, theirs = getattr(self, name)[0], getattr(source, name)[0]
+                if ours.shape[:-1] == theirs.shape[:-1]:
+                    ours[..., kept] = theirs[..., columns[kept]]
+
+
+def running_sum(start: Floats, steps: Floats) -> Floats:
+    """Page's CUSUM along each key's rows: a sum from `start` that is never let below zero.
+
+    >>> running_sum(np.array([1.0]), np.array([[-3.0, 2.0, -1.0]]))
+    array([[0., 2., 1.]])
+    """
+    totals: Floats = steps.cumsum(axis=1)
+    totals += start[:, None]
+    totals -= np.minimum(np.minimum.accumulate(totals, axis=1), 0.0)
+    return totals
+
+
+def blend(old: Array, new: Array, share: Array | float) -> Array:
+    """Move this share of the way from `old` to `new`."""
+    moved: Array = old + share * (new - old)
+    return moved
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """A quotient of weights, which is zero where both are."""
+    quotient: Array = numerator / np.maximum(denominator, _TINY)
+    return quotient

@@ -1,0 +1,198 @@
+"""One key to and from its stored structs."""
+
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import asdict, astuple, replace
+
+from streampca.dicts import RowReader
+from streampca.model import Model
+from streampca.monitor.baseline.levels import Change
+from streampca.monitor.incidents.episode import Episode
+from streampca.monitor.incidents.sample import Sample
+from streampca.monitor.incidents.tracker import Closed
+from streampca.monitor.results import Blame, Incident, Series, Sketch
+from streampca.monitor.settings import Settings
+from streampca.monitor.stack import upgrade
+from streampca.monitor.stack.block import Note
+from streampca.monitor.stack.stack import Slot, Stack, shared_names
+from streampca.state import monitor as state
+from streampca.state import monitor_stages, pack, reading, unpack
+from streampca.state.arrays import check_shapes
+from streampca.state.summaries import SpanState
+from streampca.summaries.span import Span
+from streampca.summaries.stored import memory_state, restore_memory, restore_span, span_state
+from streampca.summaries.svd import LowRankScatter
+
+_SLOW = state.Learned.__struct_fields__[:11]
+_FAST = state.Fast.__struct_fields__[1:6]
+
+
+class Stored(NamedTuple):
+    settings: Settings
+    reader: RowReader
+    slot: Slot | None
+
+
+def whole(key: Stored) -> bytes:
+    return pack(state.KIND, state.MonitorState(_slow(key), _fast(key.slot)))
+
+
+def slow_part(key: Stored) -> bytes:
+    return pack(state.SLOW_KIND, _slow(key))
+
+
+def fast_part(key: Stored) -> bytes:
+    return pack(state.FAST_KIND, _fast(key.slot))
+
+
+@reading(state.KIND)
+def read_whole(data: bytes | memoryview) -> Stored:
+    found = unpack(state.KIND, data, state.MonitorState, _upgraded)
+    return _restored(found.slow, found.fast)
+
+
+@reading(state.KIND)
+def read_parts(slow: bytes | memoryview, fast: bytes | memoryview) -> Stored:
+    optional: Any = state.Fast | None
+    return _restored(
+        unpack(state.SLOW_KIND, slow, state.Slow), unpack(state.FAST_KIND, fast, optional)
+    )
+
+
+def _upgraded(old: Any) -> state.MonitorState:
+    key = Stored(*upgrade.from_format_1(old))
+    return state.MonitorState(_slow(key), _fast(key.slot))
+
+
+def _slow(key: Stored) -> state.Slow:
+    learned = None
+    if key.slot:
+        stack, slot = key.slot.stack, key.slot.index
+        stages = {name: _stage_state(key.slot, name) for name in _SLOW}
+        if not stack.calendar.days[slot].any():
+            stages["calendar"] = None
+        held, model = stack.correlation.scatter[slot], stack.pca.model[slot]
+        fields = state.ModelState.__struct_fields__
+        learned = state.Learned(
+            **stages,
+            scatter=[held.rows, held.squares]
+            if isinstance(held, LowRankScatter)
+            else [held.packed],
+            memory=memory_state(stack.pca.memory[slot]),
+            model=model and state.ModelState(*(getattr(model, name) for name in fields)),
+            closed=list(map(_closed_state, stack.history.closed[slot] or ())),
+        )
+    return state.Slow(_settings_state(key.settings), key.reader.features, key.reader.fixed, learned)
+
+
+def _fast(key: Slot | None) -> state.Fast | None:
+    if not key:
+        return None
+    stack, slot, stored = key.stack, key.index, None
+    if episode := stack.evidence.episode[slot]:
+        fields = asdict(episode)
+        fields |= {
+            name: state.SampleState(*fields[name]) for name in ("before", "during", "steady")
+        }
+        shared = {"steady": None} if episode.steady is episode.during else {}
+        stored = state.EpisodeState(**fields | shared)
+    return state.Fast(
+        revision=int(stack.history.revision[slot]),
+        **{name: _stage_state(key, name) for name in _FAST},
+        values=memoryview(bytes(stack.block.values[slot])),
+        notes=memoryview(bytes(stack.block.notes[slot])),
+        episode=stored,
+    )
+
+
+def _restored(slow: state.Slow, fast: state.Fast | None) -> Stored:
+    settings, names, learned = _settings(slow.settings), shared_names(slow.features), slow.learned
+    reader = RowReader.given(names) if slow.fixed else RowReader(names)
+    if learned is None and fast is None:
+        return Stored(settings, reader, None)
+    if not (learned and fast and fast.revision == learned.history.revision[0]):
+        raise ValueError("its two parts were saved at different times")
+    stack, width = Stack(settings, names), len(names)
+    stack.used = stack.capacity = 1
+    for part, stages in ((learned, _SLOW), (fast, _FAST)):
+        for name in stages:
+            stack.stages[name].restore(getattr(part, name))
+
+    memory = stack.pca.memory[0] = restore_memory(learned.memory, width)
+    like = memory.like.scatter
+    if isinstance(like, LowRankScatter):
+        stack.correlation.scatter[0] = replace(
+            like, rows=learned.scatter[0], squares=learned.scatter[1]
+        )
+    else:
+        check_shapes(like.packed.shape, *learned.scatter)
+        stack.correlation.scatter[0] = replace(like, packed=learned.scatter[0])
+    stack.correlation.refresh(np.zeros(1, np.intp))
+    if learned.model:
+        stack.pca.adopt(0, Model(names, solver=like.solver, **asdict(learned.model)), stack.rank(0))
+    stack.history.closed[0] = tuple(map(_closed, learned.closed))
+
+    length = int(stack.block.length[0])
+    sizes = fast.values.nbytes / width, fast.notes.nbytes / len(Note)
+    if sizes != (8 * length,) * 2 or length >= stack.block.size[0]:
+        raise ValueError("its unfinished block is of the wrong size")
+    stack.block.values[0], stack.block.notes[0] = bytearray(fast.values), bytearray(fast.notes)
+    stack.evidence.episode[0] = fast.episode and _episode(fast.episode, width)
+    if stack.evidence.active[0] != bool(fast.episode):
+        raise ValueError("its episode is missing")
+    return Stored(settings, reader, Slot(stack, 0))
+
+
+def _stage_state(key: Slot, name: str) -> Any:
+    stage, part = key.stack.stages[name], slice(key.index, key.index + 1)
+    layout, arrays = _layout(type(stage)), vars(stage)
+    return layout(*[arrays[field][part] for field in layout.__struct_fields__])
+
+
+@cache
+def _layout(stage: type) -> Any:
+    return getattr(monitor_stages, stage.__name__)
+
+
+@lru_cache(maxsize=4)
+def _settings_state(settings: Settings) -> state.SettingsState:
+    return state.SettingsState(
+        *(span_state(v) if isinstance(v, Span) else v for v in astuple(settings))
+    )
+
+
+@lru_cache(maxsize=4)
+def _settings(stored: state.SettingsState) -> Settings:
+    values: Any = (restore_span(v) if isinstance(v, SpanState) else v for v in astuple(stored))
+    return Settings.parse(**Settings(*values).arguments())
+
+
+def _episode(stored: state.EpisodeState, width: int) -> Episode:
+    fields = asdict(stored)
+    for name in ("before", "during", "steady"):
+        sample = fields[name] = Sample(*astuple(fields[name])) if fields[name] else fields["during"]
+        check_shapes((len(sample.times), 3, width), sample.rows)
+    check_shapes((2, width), stored.evidence)
+    check_shapes((3, width), stored.worst_row)
+    return Episode(**fields)
+
+
+def _closed_state(closed: Closed) -> state.ClosedState:
+    fields = asdict(closed.incident)
+    sketch = fields.pop("sketch")
+    series = {each.feature: np.array(astuple(each)[1:]) for each in sketch.series}
+    drawn = {"times": sketch.times, "series": series, "related": sketch.related}
+    return state.ClosedState(**fields, **drawn, **closed.change._asdict(), runs=closed.runs)
+
+
+def _closed(stored: state.ClosedState) -> Closed:
+    fields = asdict(stored)
+    series = (
+        Series(name, *map(tuple, rows.tolist())) for name, rows in fields.pop("series").items()
+    )
+    fields["sketch"] = Sketch(fields.pop("times"), tuple(series), fields.pop("related"))
+    fields["blame"] = tuple(Blame(*each) for each in stored.blame)
+    change, runs = Change(*map(fields.pop, Change._fields)), fields.pop("runs")
+    return Closed(Incident(**fields), change, runs)
