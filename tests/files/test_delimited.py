@@ -175,6 +175,13 @@ def test_keys_stay_text(saved):
     assert read_all(saved(content), key="k").keys == ["x^", "007", "total", "total"]
 
 
+def test_names_and_keys_stay_as_written(saved):
+    names = ["no\u00a0break", "full\u3000width", 'bore 2"']
+    content = f'k,{names[0]},{names[1]},"bore 2"""\n"pipe 3""",1,2,3\n'
+    found = read_all(saved(content), key="k")
+    assert (found.names, found.keys) == (names, ['pipe 3"'])
+
+
 def test_a_repeated_name_is_never_taken_for_its_twin(saved):
     path = saved("a,a\n1,2\n")
     assert read_all(path).names == ["a (column 1)", "a (column 2)"]

@@ -14,7 +14,7 @@ from streampca_connectors.errors import SettingsError
 from streampca_connectors.files.sample import PARTS, CellSample
 from streampca_connectors.formats import EventSettings, paths
 from streampca_connectors.formats.cells import text as text_of
-from streampca_connectors.spelling.numbers import PADDING, NumberReader, is_missing
+from streampca_connectors.spelling.numbers import NumberReader, is_missing, unpadded
 from streampca_connectors.values import MAX_KEY, MAX_VALUE, key_of, out_of_range
 
 NOT_TEXT = "\N{REPLACEMENT CHARACTER}"
@@ -218,7 +218,7 @@ def distinct(columns: Sequence[pl.Series]) -> tuple[list[tuple[str | None, ...]]
 
 
 def _text(cell: object) -> str | None:
-    return cell.strip(PADDING) if isinstance(cell, str) else text_of(cell)
+    return unpadded(cell) if isinstance(cell, str) else text_of(cell)
 
 
 def spread[T](values: list[T], index: NDArray[np.intp]) -> list[T]:

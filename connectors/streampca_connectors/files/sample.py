@@ -17,7 +17,7 @@ from streampca_connectors.files.names import Columns, resolve
 from streampca_connectors.files.times import DateHints, TimeReader
 from streampca_connectors.formats import EventSettings
 from streampca_connectors.spelling.dates import ORDERS, parse
-from streampca_connectors.spelling.numbers import PADDING, NumberReader, is_number
+from streampca_connectors.spelling.numbers import NumberReader, is_number, unpadded
 from streampca_connectors.values import MAX_FEATURES, TimeUnit
 
 SAMPLE_ROWS = 1000
@@ -94,7 +94,7 @@ class CellSample:
                 return list(map(reader.read, parts))
             return (text or None) if (value := reader.read(text)) is None else value
 
-        values = {text: read(text.strip(PADDING)) for text in set(texts)}
+        values = {text: read(unpadded(text)) for text in set(texts)}
         return [values[cell] if isinstance(cell, str) else cell for cell in self.cells[name]]
 
 

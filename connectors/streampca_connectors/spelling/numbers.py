@@ -39,6 +39,12 @@ _NO_VALUE = MISSING | {"--", "undefined", "no data", "not supported", "not avail
 _TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 
 
+def unpadded(cell: str) -> str:
+    """Text without the space around it, and without the quotes that polars keeps after a space."""
+    text = cell.strip(" \t")
+    return text[1:-1].strip(" \t") if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
 def is_missing(cell: str) -> bool:
     return cell.strip(PADDING).strip("[]<>").lower() in _NO_VALUE
 

@@ -13,7 +13,7 @@ from streampca_connectors.errors import ConnectorError
 from streampca_connectors.files.cells import ENCODING_ADVICE, NOT_TEXT, Rows
 from streampca_connectors.files.conventions import Conventions
 from streampca_connectors.files.delimited.aligned import tabulated
-from streampca_connectors.files.delimited.layout import Layout, find_layout
+from streampca_connectors.files.delimited.layout import Layout, find_layout, on_one_line
 from streampca_connectors.files.delimited.rows import RowReader
 from streampca_connectors.files.long import cell_reader
 from streampca_connectors.files.sample import CellSample, thinned
@@ -22,7 +22,7 @@ from streampca_connectors.files.table import Table
 from streampca_connectors.files.times import DateHints
 from streampca_connectors.formats import EventSettings, Samples
 from streampca_connectors.spelling.dates import ORDERS, is_time, parse
-from streampca_connectors.spelling.numbers import PADDING, find_decimal, is_number
+from streampca_connectors.spelling.numbers import find_decimal, is_number, unpadded
 
 TOP_LINES = 100  # in which the header and a first number must lie
 TOP_SIZE = 1 << 16  # characters after which a few lines are enough: the file is wide
@@ -72,9 +72,7 @@ class DelimitedTable(Table):
         header = [name.removeprefix("# ") for name in self._layout.above[-1]]
         rejected = np.isin(rows.positions, [reject.position for reject in rejects[:_CHECKED]])
         for line, row in zip(rows.lines[rejected], rows.frame.filter(rejected).rows(), strict=True):
-            cells = [
-                " ".join(str(cell or "").split()).removeprefix("# ").strip('"') for cell in row
-            ]
+            cells = [on_one_line(unpadded(str(cell or ""))).removeprefix("# ") for cell in row]
             if any(map(is_number, cells)) or cells[: len(header)] == header[: len(cells)]:
                 continue
             is_timed = bool(self._layout.gap) and is_time(cells[0])
@@ -114,7 +112,7 @@ def sample_rows(
     picked = thinned(range(rows.frame.height), rows.frame.width)
     lines = rows.lines[picked].tolist()
     text = {
-        name: [(cell or "").strip(PADDING) for cell in cells]
+        name: [unpadded(cell or "") for cell in cells]
         for name, cells in rows.frame[picked].to_dict(as_series=False).items()
     }
     by_row = ((line, c) for line, *row in zip(lines, *text.values(), strict=True) for c in row)

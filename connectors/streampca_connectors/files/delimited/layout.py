@@ -93,6 +93,11 @@ def _sample_roles(rows: list[list[str]]) -> list[str] | None:
     return roles if roles in (["metric", "value", "time"], ["metric", "time", "value"]) else None
 
 
+def on_one_line(name: str) -> str:
+    """A name as it is written, but for its padding and line breaks."""
+    return re.sub(r"[ \t\r\n]+", " ", name).strip()
+
+
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     """For each line, the cells of the row that starts on it."""
     rows: list[list[str]] = []
@@ -101,7 +106,7 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
         if cells is None:
             rows.append([])
         else:
-            rows += [[" ".join(cell.split()) for cell in cells]] + [[]] * (span - 1)
+            rows += [list(map(on_one_line, cells))] + [[]] * (span - 1)
     return rows
 
 
