@@ -198,8 +198,10 @@ tests:
     input_series:
       - {series: 'streampca_events_total{job="j",instance="a"}', values: 0+100x30 3000x40}
       - {series: 'streampca_events_total{job="j",instance="spare"}', values: 0x70}
+      - {series: 'streampca_incident_open{job="j",instance="a",key="k",kind="silent"}', values: _x45 1x25}
     alert_rule_test:
       - {alertname: StreampcaNoEvents, eval_time: 30m}
+      - {alertname: StreampcaKeySilent, eval_time: 70m}
       - alertname: StreampcaNoEvents
         eval_time: 70m
         exp_alerts:
@@ -238,20 +240,18 @@ tests:
     interval: 1m
     input_series:
       - {series: 'streampca_events_total{job="j"}', values: 0+600x40}
-      - {series: 'streampca_late_samples_total{job="j"}', values: 0+60x40}
-      - {series: 'streampca_unjoined_samples_total{job="j"}', values: 0+60x40}
+      - {series: 'streampca_late_samples_total{job="j"}', values: 0+600x40}
       - {series: 'streampca_events_total{job="few"}', values: 0+600x40}
       - {series: 'streampca_late_samples_total{job="few"}', values: 0+6x40}
-      - {series: 'streampca_unjoined_samples_total{job="few"}', values: 0x40}
     alert_rule_test:
-      - {alertname: StreampcaSamplesDropped, eval_time: 20m}
-      - alertname: StreampcaSamplesDropped
+      - {alertname: StreampcaLateSamples, eval_time: 20m}
+      - alertname: StreampcaLateSamples
         eval_time: 40m
         exp_alerts:
           - exp_labels: {severity: warning, job: j}
             exp_annotations:
-              summary: j leaves 2 samples a second out of its rows.
-              runbook: docs/alerts.md#streampcasamplesdropped
+              summary: j leaves 10 samples a second out of its rows.
+              runbook: docs/alerts.md#streampcalatesamples
 
   - name: warm-up is stuck only for a key that still sends
     interval: 5m

@@ -93,8 +93,11 @@ groups:
             {{ end }}
           runbook: docs/alerts.md#streampcasustainedanomalies
 
+      # A silent topic is one alert, StreampcaNoEvents, and not one for each key.
       - alert: StreampcaKeySilent
-        expr: max by (job, key) (last_over_time(streampca_incident_open{kind="silent"}[5m])) == 1
+        expr: |
+          max by (job, key) (last_over_time(streampca_incident_open{kind="silent"}[5m])) == 1
+            unless on (job) sum by (job) (rate(streampca_events_total[15m])) == 0
         for: 10m
         labels:
           severity: warning
@@ -173,16 +176,16 @@ groups:
           summary: "{{ $labels.job }} rejects {{ $value | humanizePercentage }} of its records as {{ $labels.reason }}."
           runbook: docs/alerts.md#streampcarejects
 
-      - alert: StreampcaSamplesDropped
+      - alert: StreampcaLateSamples
         expr: |
-          sum by (job) (rate(streampca_late_samples_total[10m]) + rate(streampca_unjoined_samples_total[10m]))
-            > 0.1 * sum by (job) (rate(streampca_events_total[10m]))
+          sum by (job) (rate(streampca_late_samples_total[10m]))
+            > 0.5 * sum by (job) (rate(streampca_events_total[10m]))
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.job }} leaves {{ $value | humanize }} samples a second out of its rows."
-          runbook: docs/alerts.md#streampcasamplesdropped
+          runbook: docs/alerts.md#streampcalatesamples
 
       - alert: StreampcaFeatureAbsent
         expr: max by (job, feature) (streampca_feature_absent) == 1

@@ -33,7 +33,6 @@ class Totals:
     incidents: Mapping[str, int] = field(default_factory=dict)  # opened, by kind
     gathered: int = 0  # samples or events that this worker read in order to gather them
     late: int = 0  # samples that came after their row was closed, or twice
-    unjoined: int = 0
     skipped: int = 0  # tombstones, deletes, and events that `events.where` leaves out
     rejects: Mapping[str, int] = field(default_factory=dict)  # every reason, from the start
     missing: Mapping[str, int] = field(default_factory=dict)  # values, by feature; no zeros

@@ -109,7 +109,7 @@ def _input(snapshot: Snapshot) -> Iterator[Metric]:
 def _joining(snapshot: Snapshot) -> Iterator[Metric]:
     totals = snapshot.totals
     yield _one("late_samples_total", "Samples that came too late, or twice.", totals.late)
-    yield _one("unjoined_samples_total", "Samples that found no room in a row.", totals.unjoined)
+    yield _one("unjoined_samples", "Samples that wait in open rows.", snapshot.unjoined)
     yield _one("gathered_samples_total", "Samples and events read for gathering.", totals.gathered)
     lag = {(topic, str(number)): lag for (topic, number), lag in snapshot.inputs.items()}
     yield _many("gather_lag", "Records not yet gathered.", "topic partition", lag)
