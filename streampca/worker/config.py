@@ -43,6 +43,10 @@ class ModelSettings(Table, frozen=True):
     alarm_rate: float = 0.01
     quarantine: Length = "auto"
     solver: Literal["auto", "covariance", "svd"] = "auto"
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    calendar: Literal["auto", "off"] = "auto"
+    timezone: str = "UTC"
+    directions: dict[str, Literal["up", "down", "none"]] | None = None
 
     def arguments(self) -> dict[str, Any]:
         arguments = msgspec.structs.asdict(self)

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from rich.filesize import decimal
+
 from streampca.errors import ConfigError, StateError
+from streampca.monitor import memory_per_key
 from streampca.pipeline import MonitorFactory
 from streampca.state.checkpoint import Plan
 from streampca.views.history import History
@@ -61,3 +64,16 @@ def monitor_factory(config: Config, numeric: tuple[str, ...]) -> MonitorFactory:
         )
     except (ConfigError, StateError) as error:
         raise type(error)(f"state.seed: {error}") from None
+
+
+def expected_memory(config: Config, features: tuple[str, ...]) -> str:
+    """What the monitors will take, for the start-up log and `check`."""
+    arguments = config.model.arguments() | {"directions": None}
+    each = memory_per_key(len(features), **arguments)
+    if not config.events.key_parts:
+        return f"expect about {decimal(each)} of memory for each partition"
+    limit = config.keys.limit
+    return (
+        f"expect about {decimal(each)} of memory for each key, "
+        f"and {decimal(each * limit)} for a partition at keys.limit ({limit:,})"
+    )

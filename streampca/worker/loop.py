@@ -12,7 +12,7 @@ from streampca.worker.assignment import Assignment
 from streampca.worker.checkpoints.restore import refusal
 from streampca.worker.checkpoints.stores import Store, open_store
 from streampca.worker.config import Config
-from streampca.worker.context import Context, monitor_factory
+from streampca.worker.context import Context, expected_memory, monitor_factory
 from streampca.worker.inputs.decoding import RecordDecoder
 from streampca.worker.inputs.metadata import Metadata
 from streampca.worker.inputs.topic import Waiting
@@ -52,6 +52,7 @@ class Worker:
 
     def run(self, until_end: bool = False) -> None:
         """Work until `stop`, or with `until_end` until what is in the topic now has been read."""
+        log.info("%s", expected_memory(self._config, self._factory.features))
         with tuned(), ExitStack() as opened:
             opened.callback(self._show, "stopped")
             store = opened.enter_context(closing(open_store(self._config, self._cluster)))

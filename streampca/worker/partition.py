@@ -57,8 +57,7 @@ class Partition:
 
     def mark_changed(self, key: str) -> None:
         """Call it before changing a key, which a checkpoint that is under way may have to save."""
-        self.writer.before_change([key])
-        self.writer.unsaved.add(key)
+        self.writer.mark_changed(key)
         self.views.renew(key)
 
     def put(self, key: str, saved: bytes) -> None:
@@ -67,7 +66,7 @@ class Partition:
         self.mark_changed(key)
         self.pipeline.add(key, monitor)
         self.views.rebase(key)
-        self._note_learned(key, monitor.status.time)
+        self._note_learned(key, monitor.time)
 
     def remove(self, key: str) -> None:
         """Forget a key that the pipeline has evicted."""
@@ -107,11 +106,12 @@ class Partition:
     def _restore(self, key: str, stored: Stored) -> None:
         cell = stored.cell(key)
         monitor = stored.monitor(key, cell)
-        self.writer.restored(key, monitor)
         self.pipeline.add(key, self._context.factory.fit(monitor), cell.pipeline)
+        if self.monitors[key] is monitor:
+            self.writer.restored(key)
         presence = cell.presence
-        if math.isnan(presence.clock) and (clock := monitor.status.time):  # as in format 1
-            presence = replace(presence, clock=clock)
+        if math.isnan(presence.clock) and monitor.time is not None:  # as in format 1
+            presence = replace(presence, clock=monitor.time)
         self.silence.add(key, presence)
         self.views.rebase(key)
         self._note_learned(key, cell.learned_until)

@@ -109,12 +109,12 @@ def test_only_changed_cells_are_written(memory):
     written = memory.cluster.watermarks(state)[0].high
     assert {key for key, _ in memory.records("state")} >= {b"cell/0/a", b"cell/0/f"}
     memory.run()
-    memory.send(ROWS, keys="c")
+    memory.send(ROWS[:1], keys="c")  # too few to change the monitor's slow part
     memory.run()
     with closing(memory.cluster.consumer(state)) as reader:
         reader.seek({0: written})
         keys = {key for _, key, _ in entries(reader.drain())}
-    assert keys - {b"slow/0/c"} == {b"shared/0/", b"cell/0/c", b"head"}
+    assert keys == {b"shared/0/", b"cell/0/c", b"head"}
 
 
 def test_input_stops_while_the_output_is_stalled(memory, monkeypatch):

@@ -2,6 +2,7 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from streampca.worker.checkpoints.reading import stored_plan
 from streampca.worker.checkpoints.stores import TopicStore
 from streampca.worker.gathering import gatherer, sources
 from streampca.worker.gathering.rule import KeySample, judge
-from streampca_connectors.kafka import CommitFailed
+from streampca_connectors.kafka import CommitFailed, KafkaSettings, connect
 from tests.support import metrics
-from tests.support.rig import EPOCH, correlated, fail_once, model_error, wait_for
+from tests.support.rig import EPOCH, Rig, correlated, fail_once, model_error, wait_for
+from tests.support.telemetry import Trial
 
 ROWS = correlated(3000)
 HOSTS = ["a", "b", "c"]
@@ -265,3 +267,15 @@ def test_late_repeated_and_waiting_samples_are_counted(memory, gather):
         memory.write(lines[:1])
         wait_for(lambda: worker.snapshot.totals.late == 2 and worker.snapshot.totals.events)
         assert worker.snapshot.unjoined == 10 - worker.snapshot.totals.events > 0
+
+
+@pytest.mark.parametrize(
+    ("format", "how"),
+    [("influx", {"workers": 3, "kills": 1, "live": True}), ("prometheus", {}), ("otlp", {})],
+)
+def test_a_fleet_on_real_kafka_needs_only_init_and_run(broker, tmp_path, format, how):
+    """`python -m tests.support.telemetry` runs this at full size."""
+    settings = KafkaSettings(brokers=broker.address, topic="-")
+    with connect(settings) as cluster, closing(Rig(cluster, broker.address)) as rig:
+        found = Trial(rig, tmp_path, format, hosts=6, partitions=4, steps=720).run(**how)
+    assert (found["rows"], found["faults caught"]) == (6 * 720, 1)

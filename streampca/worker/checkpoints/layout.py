@@ -102,6 +102,8 @@ class Stored:
     def monitor(self, key: str, cell: Cell | None = None) -> Monitor:
         """The key's monitor as it was stored. Pass its cell, if that has been read already."""
         cell = cell or self.cell(key)
+        if slow := self._value("slow", key):
+            return Monitor.from_parts(slow, cell.monitor)
         return Monitor.from_bytes(cell.monitor)
 
     def saved(self, key: str) -> bytes:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from streampca.monitor import Monitor
 from streampca.state import pack
 from streampca.worker.checkpoints.layout import HEAD, Record, Stored
 
@@ -26,14 +25,23 @@ class PartitionWriter:
         self._partition = partition
         self._chunks = stored.chunks("cell", "slow", "shared")
         self._head = stored.head
+        self._revisions: dict[str, int] = {}  # of the monitors' slow parts in the store
         self._write: Write = lambda records: None
 
     @property
     def has_changes(self) -> bool:
         return bool(self.unsaved) or self._partition.head() != self._head
 
-    def restored(self, key: str, monitor: Monitor) -> None:
-        """Note the monitor as it is in the store."""
+    def restored(self, key: str) -> None:
+        """Note that a key's monitor is the very one in the store."""
+        if ("slow", key) in self._chunks.counts:
+            self._revisions[key] = self._partition.monitors[key].revision
+
+    def mark_changed(self, key: str) -> None:
+        """Before a change of any kind, such as to another monitor."""
+        self.before_change([key])
+        self.unsaved.add(key)
+        self._revisions.pop(key, None)
 
     def begin(self, write: Write) -> None:
         self.pending, self.unsaved, self._write = self.unsaved, set(), write
@@ -62,5 +70,8 @@ class PartitionWriter:
             yield from self._chunks.replace("slow", key, None)
             yield from self._chunks.replace("cell", key, None)
             return
-        cell = self._partition.cell(key, monitor.to_bytes())
+        if self._revisions.get(key) != monitor.revision:
+            self._revisions[key] = monitor.revision
+            yield from self._chunks.replace("slow", key, monitor.slow_bytes())
+        cell = self._partition.cell(key, monitor.fast_bytes())
         yield from self._chunks.replace("cell", key, pack("cell", cell))

@@ -46,7 +46,7 @@ class IncidentLog:
         """Do what the passing of time calls for."""
         for silence in partition.silence.sweep(caught_up):
             partition.mark_changed(silence.key)
-            if partition.monitors[silence.key].status.warm_up >= 1:
+            if partition.monitors[silence.key].is_warm:
                 self._open_silent(partition, silence, not caught_up)
         clock, now = partition.silence.clock, time.time()
         for record in [r for r in partition.silences.values() if clock - r.start > self._idle]:

@@ -116,7 +116,7 @@ class Publisher:
         name = self._context.record_key(key)
         was_published = self._published.pop(key, False)
         if model := pooled_model(monitors):
-            clock = max((t for m in monitors if (t := m.status.time) is not None), default=None)
+            clock = max((t for m in monitors if (t := m.time) is not None), default=None)
             self._send(name, model_record(model, name, self._version, clock))
             self._context.counters.totals.models_published += 1
         elif was_published and not monitors:
