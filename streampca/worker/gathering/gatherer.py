@@ -30,6 +30,7 @@ TICK_SECONDS = 0.5  # between looks at where the partitions end
 SETTLE_TICKS = 2
 STALL_TICKS = 30  # after which a partition that has records and gives none is passed over
 BUFFER_VALUES = 8_000_000  # over all partitions: 64 MB of float64
+UNKNOWN = -1  # the end of a partition before the first tick
 SAMPLE_VALUES = 4  # the columns of one sample beside its value
 
 
@@ -41,7 +42,8 @@ class _Lane:
     read: int | None = None  # the next offset to decode
     topic_id: str | None = None
     buffer: LaneBuffer = field(default_factory=LaneBuffer)
-    ends: deque[int] = field(default_factory=lambda: deque([0], SETTLE_TICKS + 1))  # at each tick
+    # Its end at the last few ticks. The records before the oldest of them have settled.
+    ends: deque[int] = field(default_factory=lambda: deque([UNKNOWN], SETTLE_TICKS + 1))
     idle_ticks: int = 0
     paused: bool = False
 
@@ -57,7 +59,14 @@ class _Lane:
 
     @property
     def is_behind(self) -> bool:
+        """Whether it has settled records that are unread."""
         return (self.read or 0) < self.ends[0] and self.idle_ticks < STALL_TICKS
+
+    @property
+    def holds_settled(self) -> bool:
+        """Whether it may have settled records that have not been passed on."""
+        held = len(self.buffer) > 0 and (self.position or 0) < self.ends[0]
+        return held or self.is_behind or self.ends[0] == UNKNOWN
 
 
 class Gatherer:
@@ -72,7 +81,7 @@ class Gatherer:
         self._topics = {topic.name: topic for topic in context.metadata.inputs}
         self._lanes: dict[Lane, _Lane] = {}
         self._like: Batch | Samples | None = None  # the last piece that was decoded
-        self._ticks = Timer(TICK_SECONDS)
+        self._ticks, self._overdue = Timer(TICK_SECONDS), Timer(TICK_SECONDS)
         self.join = start_join(context, stored.join if stored else None)
         width = SAMPLE_VALUES if self.join else len(context.factory.features) + SAMPLE_VALUES
         self._room = BUFFER_VALUES // width
@@ -103,7 +112,7 @@ class Gatherer:
             raise
         for name, position in self._reader.positions.items():
             self._lanes[name].read = position  # also past transaction markers
-        if ticked := self._ticks.rang():
+        if self._ticks.rang():
             self._refresh()
             yield from self._relocate() if self._is_misplaced() else ()
             self._tick(had_time=sum(map(len, arrived)) < self._poll_limit // 2)
@@ -111,7 +120,7 @@ class Gatherer:
         yield from self._release(self._limit())
         self._throttle()
         self.busy = bool(polled) or self._buffered < buffered
-        yield from self._close_rows(ticked)
+        yield from self._close_rows()
 
     def state(self) -> Gathering:
         lanes = (
@@ -198,7 +207,7 @@ class Gatherer:
                 (self._reader.resume if lane.paused else self._reader.pause)([name])
                 lane.paused = not lane.paused
 
-    def _close_rows(self, ticked: bool) -> Iterator[Batch]:
+    def _close_rows(self) -> Iterator[Batch]:
         """Give the rows for which no more samples can be expected."""
         lanes = self._lanes.values()
         if self._context.ends is not None:
@@ -206,9 +215,11 @@ class Gatherer:
                 yield from self._release(math.inf)
                 yield from [self.join.flush()] if self.join else ()
                 self.finished, self.behind, self.busy = True, False, False
-        elif ticked and all(len(lane.ends) > SETTLE_TICKS for lane in lanes):
-            self.behind = any(lane.is_behind for lane in lanes)
-            if self.join and not self.behind:
+        elif any(lane.holds_settled for lane in lanes):
+            self.behind |= any(lane.is_behind for lane in lanes)
+        else:
+            self.behind = False
+            if self.join and self._overdue.rang():
                 yield self.join.flush_overdue()
 
     def _lane(self, name: Lane) -> _Lane:
@@ -216,7 +227,8 @@ class Gatherer:
             base = pack_positions(list(self._topics).index(name.topic), name.partition, np.array(0))
             start = self._context.plan.starts.get(name.topic, {}).get(name.partition)
             self._lanes[name] = _Lane(int(base), start)
-            self._lanes[name].ends[0] = (self._context.ends or {}).get(name, 0)
+            if self._context.ends is not None:
+                self._lanes[name].ends[0] = self._context.ends.get(name, 0)
         return self._lanes[name]
 
     def _is_misplaced(self) -> bool:
