@@ -8,10 +8,12 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from rich.filesize import decimal
 
 from streampca.cli.check import steps
 from streampca.cli.init.draft import config_text
 from streampca.cli.init.topic import infer_topics
+from streampca.monitor import memory_per_key
 from streampca.pipeline import joined
 from streampca.worker.config import load_config, parse_config
 from streampca.worker.loop import Worker
@@ -61,17 +63,19 @@ def test_a_telegraf_fleet_gets_a_config_that_needs_no_edit():
     assert not any("veth" in feature or "sda" in feature for feature in events.features)
     assert set(events.rates) == {name for name in events.features if name.startswith("net.")}
     assert not checked(cluster, config, "FAULT")
+    expected = decimal(memory_per_key(len(events.features)))
+    assert f"{expected} of memory for each key" in checked(cluster, config, "ok")
 
 
 @pytest.mark.parametrize("fleet", [fleets.telegraf, fleets.prometheus, fleets.otlp])
-def test_a_worker_with_inits_config_blames_the_right_host_and_metric(fleet):
+def test_a_worker_with_inits_config_opens_an_incident_on_the_right_host(fleet):
     cluster = topic_of(fleet(700, 2, {1: 660}), partitions=4)
     config = initialized(cluster)
     Worker(config, cluster).run(until_end=True)
-    polls = cluster.sample("pca.scores", 10**4)
-    scores = [json.loads(value) for poll in polls for value in poll.values]
-    first = next(s for s in scores if s["time"] == fleets.START + 6600 and "web-1" in s["key"])
-    assert "mem" in first["blame"][0]["feature"].lower()
+    polls = cluster.sample("pca.incidents", 100)
+    incidents = [json.loads(value) for poll in polls for value in poll.values]
+    assert {incident["key"].removesuffix(":9100") for incident in incidents} == {"web-1"}
+    assert "mem" in incidents[0]["blame"][0]["feature"].lower()
 
 
 @pytest.mark.parametrize(

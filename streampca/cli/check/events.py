@@ -1,7 +1,7 @@
 """What `check` makes of the newest events: whether the config reads them, and reads them right."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,8 @@ from streampca_connectors.formats import METRIC_FORMATS, EventSettings, Samples
 from streampca_connectors.inference.pooling import pooled_columns, pooled_series, summed
 
 Level = Literal["ok", "note", "FAULT"]
-Findings = Iterator[tuple[Level, str]]
+type Step[T] = Generator[tuple[Level, str], None, T]  # findings, and then what was learned
+type Findings = Step[None]
 
 FAULTY_SHARE = 0.5  # of rejects: above it the config is more likely to be wrong than the events
 NAMED = 5  # features in one line
@@ -31,7 +32,7 @@ SEE_INIT = "`streampca init` lists the fields of a topic"
 JOIN = "`streampca init` writes a config that joins them, or events.where selects one"
 
 
-def keys_in(decoded: Batch | Samples) -> set[str]:
+def _keys_in(decoded: Batch | Samples) -> set[str]:
     if isinstance(decoded, Samples):
         return {decoded.catalogue.keys[code] for code in np.unique(decoded.codes).tolist()} - {""}
     return set(decoded.keys or ())
@@ -51,7 +52,7 @@ def event_findings(
             settings = "events.features and events.where" if events.joining else "events.where"
             yield "FAULT", f"all {total} records are tombstones or left out: check {settings}"
         return
-    keys = keys_in(decoded)
+    keys = _keys_in(decoded)
     yield "ok", f"events: {used} of the newest {total} records" + f", {len(keys)} keys" * bool(keys)
     if absent := [features[at] for at in np.flatnonzero(~_present(decoded, len(features)))]:
         names = listed(absent, NAMED)

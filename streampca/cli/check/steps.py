@@ -2,14 +2,14 @@
 
 import uuid
 
-from streampca.cli.check.events import Findings, event_findings
+from streampca.cli.check.events import Findings, Step, event_findings
 from streampca.cli.sampling import TopicSample
 from streampca.errors import ConfigError, StateError
 from streampca.worker import topics
 from streampca.worker.checkpoints.reading import latest_heads, stored_plan
 from streampca.worker.checkpoints.shape import check_shape
 from streampca.worker.config import Config
-from streampca.worker.context import monitor_factory
+from streampca.worker.context import expected_memory, monitor_factory
 from streampca.worker.gathering.rule import survey_keys
 from streampca.worker.plan import MOST_ROWS_PARTITIONS, advice_on, check_plan
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
@@ -43,17 +43,21 @@ def findings(config: Config) -> Findings:
                 return
             yield "ok", f"topic {name}: {found.partitions} partitions"
         widest = max(found.partitions for found in inputs.values() if found)
-        yield from _guarded(_gathering(cluster, config, numeric, widest))
-        for plan in topics.plans(config, numeric, widest):
+        rows = (yield from _guarded(_gathering(cluster, config, widest))) or 0
+        for plan in topics.plans(config, numeric, widest, 0 if config.state.file else rows):
             yield from _guarded(_own_topic(cluster, config, plan))
         if config.state.file is None:
             yield from _guarded(_transactions(cluster, config))
         yield from _guarded(_state(cluster, config, features))
         yield from _guarded(_events(cluster, config, numeric))
+        yield "ok", expected_memory(config, features)
 
 
-def _gathering(cluster: Cluster, config: Config, numeric: tuple[str, ...], widest: int) -> Findings:
-    """What the stored state does, or what a new worker will do, against what the events need."""
+def _gathering(cluster: Cluster, config: Config, widest: int) -> Step[int]:
+    """What the stored state does, or a new worker will do, against what the events need.
+
+    Returns the number of partitions of gathered rows, or 0.
+    """
     verdict, wanted = survey_keys(config, cluster), config.events.gather
     try:
         stored = stored_plan(config, cluster)
@@ -61,38 +65,28 @@ def _gathering(cluster: Cluster, config: Config, numeric: tuple[str, ...], wides
         stored = None  # the step for the state says so
     if stored:
         check_plan(config, stored)
-        gathers = stored.gather
         if advice := verdict and advice_on(stored, verdict):
             yield "note", advice
         else:
-            yield "ok", f"{'gathering' if gathers else 'not gathering'}, as the stored state does"
-    elif wanted is False and verdict and verdict.gather and verdict.certain:
-        gathers, is_broken = False, bool(config.events.joining or config.events.rates)
-        advice = f"events.gather is false, but {verdict.reason}: each part would be scored alone"
-        yield "FAULT" if is_broken else "note", advice
-    elif wanted != "auto" or verdict is None:
-        gathers = wanted is True
-    else:
+            yield "ok", f"{'' if stored.gather else 'not '}gathering, as the stored state does"
+        return stored.partitions
+    gathers = wanted is True
+    if wanted == "auto" and verdict:
         gathers = verdict.gather
         yield "ok", f"a new worker will {'' if gathers else 'not '}gather: {verdict.reason}"
-    if gathers and config.state.file is None:
-        rows = (
-            stored.partitions
-            if stored
-            else min(widest, MOST_ROWS_PARTITIONS)
-            if config.events.key
-            else 1
-        )
-        plans = topics.plans(config, numeric, widest, rows)
-        yield from _own_topic(cluster, config, next(plan for plan in plans if plan.role == "rows"))
+    elif wanted is False and verdict and verdict.gather and verdict.certain:
+        advice = f"events.gather is false, but {verdict.reason}: each part would be scored alone"
+        yield "FAULT" if config.events.joining or config.events.rates else "note", advice
+    return gathers * (min(widest, MOST_ROWS_PARTITIONS) if config.events.key else 1)
 
 
-def _guarded(step: Findings) -> Findings:
+def _guarded[T](step: Step[T]) -> Step[T | None]:
     """One refusal need not hide the next."""
     try:
-        yield from step
+        return (yield from step)
     except (ConnectorError, ConfigError, StateError) as error:
         yield "FAULT", str(error)
+        return None
 
 
 def _own_topic(cluster: Cluster, config: Config, plan: topics.Plan) -> Findings:
