@@ -17,7 +17,7 @@ class _Moments(State, frozen=True):
 
     count: int
     weight: float
-    weight2: float
+    squared_weights: float
     seen: NDArray[np.float64]
     origin: NDArray[np.float64]
     offset: NDArray[np.float64]
@@ -41,9 +41,9 @@ type SummaryState = CovarianceState | SvdState
 class ClockState(State, frozen=True):
     leap: float
     now: float | None
-    support: int
-    dissent: int
-    proposal: float
+    agreeing: int
+    disagreeing: int
+    candidate: float
 
 
 class DecayState(State, frozen=True, tag="decay"):
@@ -54,7 +54,7 @@ class DecayState(State, frozen=True, tag="decay"):
 
 
 class WindowState(State, frozen=True, tag="window"):
-    blank: SummaryState  # of no rows: it gives the features and the solver
+    template: SummaryState  # of no rows: it gives the features and the solver
     size: float
     clock: ClockState | None
     keep: int

@@ -1,27 +1,27 @@
-"""A stream's own clock, which no wild timestamp can carry off."""
+"""A stream's own clock, which a few wrong timestamps cannot move."""
 
 import numpy as np
 from msgspec import Struct
 
 from streampca.inputs import Floats
 
-_WITNESSES = 3  # events in a row that confirm a leap forwards
-_MUTINY = 1000  # events in a row, all far behind, that show even an old clock to be wrong
+_CONFIRM_JUMP = 3  # consecutive events far ahead of the clock, after which it follows them
+_CONFIRM_RESET = 1000  # consecutive events far behind it, after which it always goes back
 
 
 class Clock(Struct):
     """The latest believable time.
 
     Late events leave it where it is. It takes a step longer than `leap` only when later events
-    confirm it. It is reset only when it has proved wrong: when more events in a row lie far
-    behind it than have agreed with it since its last leap.
+    confirm it. It goes back only when it has proved wrong: when more consecutive events lie far
+    behind it than have agreed with it since its last jump.
     """
 
-    leap: float
+    leap: float  # seconds: an event further than this from the clock disagrees with it
     now: float | None = None
-    support: int = 0  # events that have agreed with it since it last leapt
-    dissent: int = 0  # events in a row far ahead of it (positive) or far behind (negative)
-    proposal: float = 0.0  # the earliest time among those far ahead
+    agreeing: int = 0  # events since its last jump
+    disagreeing: int = 0  # consecutive events far ahead (positive) or far behind (negative)
+    candidate: float = 0.0  # the earliest time among those far ahead
 
     def read(self, times: Floats) -> Floats:
         """Advance through one or more events, and return the clock's reading at each."""
@@ -29,7 +29,11 @@ class Clock(Struct):
         readings = np.maximum.accumulate(np.concatenate(([now], times)))
         if np.abs(times - readings[:-1]).max() > self.leap:
             return np.array([now := self._step(now, time) for time in times.tolist()])
-        self.now, self.support, self.dissent = float(readings[-1]), self.support + len(times), 0
+        self.now, self.agreeing, self.disagreeing = (
+            float(readings[-1]),
+            self.agreeing + len(times),
+            0,
+        )
         return readings[1:]
 
     def set(self, time: float) -> float:
@@ -41,21 +45,21 @@ class Clock(Struct):
     def join(self, other: Clock) -> tuple[float, float]:
         """Move to the later of two clocks, one of them started; return that time and the step."""
         now = max(time for time in (self.now, other.now) if time is not None)
-        self.support += other.support
+        self.agreeing += other.agreeing
         return now, self.set(now)
 
     def _step(self, now: float, time: float) -> float:
         if abs(time - now) <= self.leap:
-            now, self.support, self.dissent = max(now, time), self.support + 1, 0
+            now, self.agreeing, self.disagreeing = max(now, time), self.agreeing + 1, 0
         elif time > now:
-            self.proposal = min(self.proposal, time) if self.dissent > 0 else time
-            self.dissent = max(self.dissent, 0) + 1
-            if self.dissent >= _WITNESSES:
-                now = time if time - self.proposal <= self.leap else self.proposal
-                self.support, self.dissent = self.dissent, 0
+            self.candidate = min(self.candidate, time) if self.disagreeing > 0 else time
+            self.disagreeing = max(self.disagreeing, 0) + 1
+            if self.disagreeing >= _CONFIRM_JUMP:
+                now = time if time - self.candidate <= self.leap else self.candidate
+                self.agreeing, self.disagreeing = self.disagreeing, 0
         else:
-            self.dissent = min(self.dissent, 0) - 1
-            if -self.dissent > min(self.support, _MUTINY):
-                now, self.support, self.dissent = time, -self.dissent, 0
+            self.disagreeing = min(self.disagreeing, 0) - 1
+            if -self.disagreeing > min(self.agreeing, _CONFIRM_RESET):
+                now, self.agreeing, self.disagreeing = time, -self.disagreeing, 0
         self.now = now
         return now

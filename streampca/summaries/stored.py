@@ -37,7 +37,7 @@ def restore_span(state: SpanState | None) -> Span | None:
 
 
 def summary_state(summary: Summary) -> SummaryState:
-    sizes, scatter = (summary.count, summary.weight, summary.weight2), summary.scatter
+    sizes, scatter = (summary.count, summary.weight, summary.squared_weights), summary.scatter
     moments = *sizes, summary.seen, summary.origin, summary.offset, summary.squares
     if isinstance(scatter, FullScatter):
         return CovarianceState(*moments, scatter.packed)
@@ -58,7 +58,7 @@ def restore_summary(state: SummaryState, width: int) -> Summary:
         _require(0 < state.rank < _MOST_ROWS and is_finite(state.diagonal), "summary")
         scatter = LowRankScatter(state.rank, state.standardize, state.rows, state.diagonal)
         held = state.rows
-    sizes = state.count, state.weight, state.weight2
+    sizes = state.count, state.weight, state.squared_weights
     _require(all(0 <= size < _MOST_ROWS for size in sizes), "summary")
     never_negative = np.concatenate((state.seen, state.squares))
     _require(never_negative[never_negative.argmin()] >= 0, "summary")
@@ -67,12 +67,12 @@ def restore_summary(state: SummaryState, width: int) -> Summary:
 
 
 def clock_state(clock: Clock) -> ClockState:
-    return ClockState(clock.leap, clock.now, clock.support, clock.dissent, clock.proposal)
+    return ClockState(clock.leap, clock.now, clock.agreeing, clock.disagreeing, clock.candidate)
 
 
 def restore_clock(state: ClockState) -> Clock:
-    _require(state.leap > 0 and math.isfinite((state.now or 0.0) + state.proposal), "clock")
-    return Clock(state.leap, state.now, state.support, state.dissent, state.proposal)
+    _require(state.leap > 0 and math.isfinite((state.now or 0.0) + state.candidate), "clock")
+    return Clock(state.leap, state.now, state.agreeing, state.disagreeing, state.candidate)
 
 
 def memory_state(memory: Memory) -> MemoryState:
@@ -92,9 +92,11 @@ def restore_memory(state: MemoryState, width: int) -> Memory:
         _require(state.half_life > 0, "half-life")
         return Decay(restore_summary(state.summary, width), state.half_life, clock, state.keep)
     _require(0 < state.size < math.inf and 0 <= state.events < _MOST_ROWS, "window")
-    _require(all(type(bucket) is type(state.blank) for bucket in state.buckets.values()), "window")
+    _require(
+        all(type(bucket) is type(state.template) for bucket in state.buckets.values()), "window"
+    )
     buckets = {index: restore_summary(bucket, width) for index, bucket in state.buckets.items()}
-    blank = restore_summary(state.blank, width)
+    blank = restore_summary(state.template, width)
     return Window(blank, state.size, clock, state.keep, state.events, buckets)
 
 

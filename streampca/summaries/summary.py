@@ -25,7 +25,7 @@ class Summary(Struct, frozen=True):
 
     count: int  # rows, whatever their weights
     weight: float  # the sum of their weights
-    weight2: float  # the sum of the weights' squares
+    squared_weights: float
     seen: Floats  # for each feature, the weight of the rows that had it
     origin: Floats  # the mean is origin + offset, which stays precise far from zero
     offset: Floats
@@ -48,15 +48,15 @@ class Summary(Struct, frozen=True):
         ones = np.ones(len(rows))
         shifted = minus_outer(rows, ones, origin, scratch)
         if weights is None:
-            roots, weight, weight2 = ones, float(len(rows)), float(len(rows))
+            roots, weight, squared_weights = ones, float(len(rows)), float(len(rows))
         else:
-            roots, weight, weight2 = np.sqrt(weights), weights.sum(), weights.dot(weights)
+            roots, weight, squared_weights = np.sqrt(weights), weights.sum(), weights.dot(weights)
             shifted *= roots[:, None]
         offset = dgemv(1 / max(weight, _TINY), shifted.T, roots)
         scatter = self.scatter.of(shifted, roots, offset)
         seen, squares = np.full(len(origin), weight), np.maximum(scatter.diagonal(), 0.0)
         return Summary(
-            len(rows), float(weight), float(weight2), seen, origin, offset, squares, scatter
+            len(rows), float(weight), float(squared_weights), seen, origin, offset, squares, scatter
         )
 
     def aged(self, factor: float) -> Summary:
@@ -67,7 +67,7 @@ class Summary(Struct, frozen=True):
         return Summary(
             self.count,
             self.weight * factor,
-            self.weight2 * factor**2,
+            self.squared_weights * factor**2,
             self.seen * factor,
             origin,
             self.offset - (origin - self.origin),
@@ -89,7 +89,7 @@ class Summary(Struct, frozen=True):
         return Summary(
             self.count + other.count,
             self.weight + other.weight,
-            self.weight2 + other.weight2,
+            self.squared_weights + other.squared_weights,
             seen,
             origin,
             heavy.offset + gap * share,
@@ -115,7 +115,7 @@ class Summary(Struct, frozen=True):
         return cls(
             sum(part.count for part in parts),
             sum(part.weight for part in parts),
-            sum(part.weight2 for part in parts),
+            sum(part.squared_weights for part in parts),
             seen,
             origin,
             offset,
@@ -129,19 +129,8 @@ class Summary(Struct, frozen=True):
         seen, origin, offset, squares = pick(vectors, columns)
         scatter = self.scatter.select(columns)
         return Summary(
-            self.count, self.weight, self.weight2, seen, origin, offset, squares, scatter
+            self.count, self.weight, self.squared_weights, seen, origin, offset, squares, scatter
         )
-
-    def checked(self, width: int) -> Summary:
-        """This summary, if rows of that width could have made it. For those that were stored."""
-        vectors = np.array([self.origin, self.offset, self.seen, self.squares])
-        sizes = [self.count, self.weight, self.weight2, vectors[2:].min()]
-        pull = self.scatter.times(np.ones(width), np.ones((width, 1)))
-        if vectors.shape != (4, width) or min(sizes) < 0 or not self.weight <= 2**63:
-            raise ValueError("a summary's weights or sizes are impossible")
-        if not np.isfinite(vectors.sum() + pull.sum() + sum(sizes)):
-            raise ValueError("a summary is not finite")
-        return self
 
     @property
     def mean(self) -> Floats:
@@ -150,7 +139,7 @@ class Summary(Struct, frozen=True):
     @property
     def variances(self) -> Floats:
         """Each feature's variance, with the divisor `W - sum(w²) / W`: unweighted, n - 1."""
-        freedom = 1 - self.weight2 / max(self.weight**2, _TINY)
+        freedom = 1 - self.squared_weights / max(self.weight**2, _TINY)
         if freedom < 1e-12:  # in effect, one row
             return np.zeros_like(self.squares)
         return self.squares / np.maximum(self.seen * freedom, _TINY)
