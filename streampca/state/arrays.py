@@ -5,7 +5,6 @@ all little-endian.
 """
 
 import struct
-from functools import cache
 from typing import Any, get_args
 
 import numpy as np
@@ -14,41 +13,47 @@ from numpy.typing import NDArray
 
 # A type's place here is its code in stored data, so new types go at the end.
 _NAMES = "<f8", "<f4", "<f2", "<i8", "<i4", "<i2", "i1", "u1", "?"
-_DTYPES = dict(enumerate(map(np.dtype, _NAMES)))
-_CODES = {dtype: code for code, dtype in _DTYPES.items()}
-_SHAPES = tuple(struct.Struct(f"<B{axes}I") for axes in range(8))
+_CODES = {np.dtype(name): code for code, name in enumerate(_NAMES)}
+_WRITE_SHAPE = tuple(struct.Struct(f"<B{axes}I") for axes in range(8))
+_READ_SHAPE = tuple(struct.Struct(f"<x{axes}I") for axes in range(8))
+
+# A monitor has a hundred small arrays, and hashing each one's annotation would take longer than
+# decoding it. So they are looked up by id, and kept here so that no id is reused.
+_DECLARED: dict[int, tuple[np.dtype[Any], int, object]] = {}
 
 
 def encode(value: Any) -> object:
     """The `enc_hook` for numpy's arrays and scalars."""
+    if isinstance(value, np.ndarray) and (code := _CODES.get(value.dtype)) is not None:
+        return Ext(code, _WRITE_SHAPE[value.ndim].pack(value.ndim, *value.shape) + value.tobytes())
     if isinstance(value, np.generic):
         return value.item()
-    if not isinstance(value, np.ndarray) or value.dtype not in _CODES:
-        raise NotImplementedError(f"cannot store {getattr(value, 'dtype', type(value))}")
-    shape = _SHAPES[value.ndim].pack(value.ndim, *value.shape)
-    return Ext(_CODES[value.dtype], b"".join((shape, np.ascontiguousarray(value).data)))
+    raise NotImplementedError(f"cannot store {getattr(value, 'dtype', type(value))}")
 
 
-def decode(code: int, data: memoryview) -> NDArray[Any]:
-    """The `ext_hook`. It copies, because a view would be unaligned and keep all the data alive."""
-    header = _SHAPES[data[0]]
-    elements = np.frombuffer(data, _DTYPES[code], offset=header.size)
-    return elements.reshape(header.unpack_from(data)[1:]).copy()
+def decode(annotation: Any, value: Any) -> NDArray[Any]:
+    """The `dec_hook`, which accepts only an array of the element type that its field declares."""
+    dtype, code, _ = _DECLARED.get(id(annotation)) or _declare(annotation)
+    if type(value) is not Ext or value.code != code:
+        raise TypeError(f"Expected an array of {dtype}")
+    data = value.data
+    header = _READ_SHAPE[data[0]]
+    array: NDArray[Any] = np.ndarray(header.unpack_from(data), dtype, data, header.size)
+    if header.size + array.nbytes != len(data):
+        raise ValueError("an array is too long for its shape")
+    return array.copy()  # aligned and writable
 
 
-def check_type(annotation: Any, value: Any) -> Any:
-    """The `dec_hook`: refuse anything but an array of the element type that a field declares."""
-    if type(value) is not np.ndarray or value.dtype != element_type(annotation):
-        raise TypeError(f"Expected an array of {element_type(annotation)}")
-    return value
-
-
-@cache
 def element_type(annotation: Any) -> np.dtype[Any]:
     """The `X` of the annotation `NDArray[X]`."""
+    return (_DECLARED.get(id(annotation)) or _declare(annotation))[0]
+
+
+def _declare(annotation: Any) -> tuple[np.dtype[Any], int, object]:
     [scalar] = get_args(get_args(annotation)[1])
-    dtype: np.dtype[Any] = np.dtype(scalar)
-    return dtype
+    dtype = np.dtype(scalar)
+    declared = _DECLARED[id(annotation)] = dtype, _CODES[dtype], annotation
+    return declared
 
 
 def check_shapes(shape: tuple[int, ...], *arrays: NDArray[Any] | None) -> None:

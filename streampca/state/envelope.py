@@ -95,7 +95,7 @@ def _open(kind: str, data: memoryview) -> tuple[int, memoryview]:
 
 @cache
 def _decoder(layout: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(layout, dec_hook=arrays.check_type, ext_hook=arrays.decode)
+    return msgspec.msgpack.Decoder(layout, dec_hook=arrays.decode)
 
 
 def _refusal(kind: str, error: Exception) -> StateError:
