@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from streampca import Model, Monitor
 from streampca.worker.seed import load_seed
 from streampca_connectors.kafka.memory import MemoryCluster
-from tests.state.streams import GOLDEN, KEYS, MONITORS, held
+from tests.state.streams import EPOCH, GOLDEN, KEYS, MONITORS, held
 from tests.support.pca import assert_is_batch_pca, covariance
 from tests.support.rig import Rig
 
@@ -29,14 +29,16 @@ def go_on(monitor, stream):
     return monitor.process(X, t=t)
 
 
-def assert_same_model(model, record):
+def assert_same_model(model, record, tolerance=0.001):
     """The tolerance is for the rows of an unfinished block, which may be weighed differently."""
     expected = Model.from_json(msgspec.json.encode(record))
     assert (model.features, model.n_samples) == (expected.features, expected.n_samples)
-    assert_allclose((model.mean - expected.mean) / expected.scale, 0, atol=0.02)
-    assert_allclose(model.scale, expected.scale, rtol=0.02)
+    assert_allclose((model.mean - expected.mean) / expected.scale, 0, atol=tolerance)
+    assert_allclose(model.scale, expected.scale, rtol=tolerance)
     assert_allclose(model.weight, expected.weight, rtol=0.05)
-    assert_allclose(covariance(model), covariance(expected), atol=0.01 * expected.total_variance)
+    assert_allclose(
+        covariance(model), covariance(expected), atol=tolerance * expected.total_variance
+    )
 
 
 def assert_holds(monitor, expected):
@@ -71,6 +73,7 @@ def test_a_calm_stream_stays_calm(name):
     assert scores.anomaly[:300].mean() < 0.04
     assert 0.001 < scores.anomaly.mean() < 0.025
     assert not scores.changes
+    assert not monitor.incidents
 
 
 @pytest.mark.parametrize("name", DRIFTING)
@@ -92,12 +95,28 @@ def test_an_incident_stays_flagged_and_unlearned():
     monitor, (X, t) = opened("1-mid-incident"), MONITORS["1-mid-incident"].after()
     assert monitor.process(X[:500], t=t[:500]).anomaly.mean() > 0.95
     assert abs(monitor.model.mean[1] - 100) < 2
+    [incident] = monitor.incidents
+    assert (incident.end, incident.blame[0].feature) == (None, "x1")
 
 
 def test_an_exact_monitor_stays_exact():
     monitor, stream = opened("1-exact"), MONITORS["1-exact"]
     go_on(monitor, stream)
     assert_is_batch_pca(monitor.model, stream.events()[0], standardize=True)
+
+
+@pytest.mark.parametrize("name", ["1-default", "1-window-svd"])
+def test_a_monitor_that_was_saved_in_an_incident_and_a_drift_opens_with_both(name):
+    monitor, expected = opened(name), held(name)
+    status = monitor.status
+    assert status.quarantined == expected["quarantined"]
+    assert list(status.drift.features) == expected["drifted"]
+    assert_allclose(status.limit, expected["limit"])
+    assert status.n_samples == expected["model"]["n_samples"]
+    X = np.random.RandomState(0).normal([2, 8.5, -1], 0.4, (500, 3))
+    assert monitor.process(X, t=EPOCH + 5000 + np.arange(500)).anomaly.all()
+    assert monitor.status.incident
+    assert_allclose(monitor.model.mean, expected["model"]["mean"], atol=0.01)
 
 
 def test_a_seed_opens_with_what_it_held():
@@ -142,4 +161,4 @@ def test_a_worker_goes_on_from_its_state_topic():
     saved = {key: monitor["model"] for key, monitor in expected["keys"].items()}
     saved["drifting"]["n_samples"] += 5  # the other key is frozen
     for key, record in saved.items():
-        assert_same_model(Model.from_json(msgspec.json.encode(models[key])), record)
+        assert_same_model(Model.from_json(msgspec.json.encode(models[key])), record, 0.01)
