@@ -42,7 +42,8 @@ class Planner:
             self._starts = self._find_starts()
         if (verdict := self._verdict()) is None:
             return None
-        proposal = Plan(verdict.gather, self._partitions() if verdict.gather else 0, self._starts)
+        partitions = rows_partitions(self._config, self._metadata.widest) if verdict.gather else 0
+        proposal = Plan(verdict.gather, partitions, self._starts)
         self._store.append((PLAN + uuid.uuid4().hex.encode(), pack("plan", proposal)))
         if (plan := self._stored()) and plan.gather == verdict.gather:
             doing = "gathering each key's events" if plan.gather else "not gathering"
@@ -57,11 +58,6 @@ class Planner:
         if (gather := self._config.events.gather) != "auto":
             return Verdict(gather, f"events.gather is {str(gather).lower()}")
         return survey_keys(self._config, self._cluster)
-
-    def _partitions(self) -> int:
-        if self._config.state.file or not self._config.events.key_parts:
-            return 1
-        return min(self._metadata.widest, MOST_ROWS_PARTITIONS)
 
     def _find_starts(self) -> dict[str, dict[int, int]]:
         start = moment(self._config.kafka.start, "kafka.start")
@@ -78,6 +74,13 @@ class Planner:
             advice := advice_on(plan, verdict)
         ):
             log.warning("%s", advice)
+
+
+def rows_partitions(config: Config, widest: int) -> int:
+    """How many partitions gathered rows get, given the most that an input topic has."""
+    if config.state.file or not config.events.key_parts:
+        return 1
+    return min(widest, MOST_ROWS_PARTITIONS)
 
 
 def check_plan(config: Config, plan: Plan) -> None:

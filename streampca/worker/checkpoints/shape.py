@@ -35,9 +35,10 @@ def check_shape(config: Config, features: tuple[str, ...], head: Head) -> str | 
         return None
     with reading("checkpoint"):
         model = msgspec.convert(stored.model, ModelSettings)
-        blank = Monitor(features=stored.features, **model.arguments())
+        probe = Monitor(features=stored.features, **model.arguments())
+        probe.process([[0.0] * len(stored.features)], t=0.0)  # an empty monitor takes any setting
     try:
-        blank.adapted(features, **config.model.arguments())
+        probe.adapted(features, **config.model.arguments())
     except ConfigError as error:
         raise misfit(error) from None
     if not (lost := sorted(set(stored.features).difference(features))):
