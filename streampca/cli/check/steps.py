@@ -11,7 +11,7 @@ from streampca.worker.checkpoints.shape import check_shape
 from streampca.worker.config import Config
 from streampca.worker.context import expected_memory, monitor_factory
 from streampca.worker.gathering.rule import survey_keys
-from streampca.worker.plan import MOST_ROWS_PARTITIONS, advice_on, check_plan
+from streampca.worker.plan import advice_on, check_plan, rows_partitions
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
 from streampca_connectors.formats import decoder_for
 from streampca_connectors.kafka import Cluster, connect
@@ -77,7 +77,7 @@ def _gathering(cluster: Cluster, config: Config, widest: int) -> Step[int]:
     elif wanted is False and verdict and verdict.gather and verdict.certain:
         advice = f"events.gather is false, but {verdict.reason}: each part would be scored alone"
         yield "FAULT" if config.events.joining or config.events.rates else "note", advice
-    return gathers * (min(widest, MOST_ROWS_PARTITIONS) if config.events.key else 1)
+    return gathers * rows_partitions(config, widest)
 
 
 def _guarded[T](step: Step[T]) -> Step[T | None]:
