@@ -64,6 +64,15 @@ def test_a_mistyped_incident_is_an_error_that_lists_the_keys_own(console, hosts)
     assert not hosts.incidents("closed")
 
 
+def test_a_rebaseline_closes_the_open_incident(console, hosts):
+    hosts.send(60, DEPLOY)
+    with hosts.running() as worker:
+        console.ok("rebaseline", hosts.path, "--key", "web-1")
+        wait_for(lambda: not paging(worker))
+    (opened,), (closed,) = hosts.incidents("opened"), hosts.incidents("closed")
+    assert (closed["id"], closed["outcome"]) == (opened["id"], "accepted")
+
+
 def test_commands_say_how_many_keys_they_reached(console, hosts):
     with hosts.running():
         assert console.ok("rebaseline", hosts.path) == "Rebaselined 3 keys.\n"

@@ -44,9 +44,7 @@ class Effects:
                 partition.control = replace(partition.control, freezes=freezes)
             case Command(command="rebaseline"):
                 for key in keys:
-                    partition.mark_changed(key)
-                    self._outputs.drift(partition, key, partition.monitors[key].rebaseline())
-                    self._context.pulse()
+                    self._rebaseline(partition, key)
             case Command(command="accept"):
                 return self._accept(command, partition)
             case Command(command="restore", id=str(id), payload=int(first)):
@@ -63,6 +61,15 @@ class Effects:
             except (ConfigError, StateError) as error:  # the config has changed since
                 log.warning("%r starts afresh, as its restored monitor is unfit: %s", key, error)
         return None
+
+    def _rebaseline(self, partition: Partition, key: str) -> None:
+        partition.mark_changed(key)
+        monitor = partition.monitors[key]
+        was_open = monitor.status.incident
+        self._outputs.drift(partition, key, monitor.rebaseline())
+        if was_open and not monitor.status.incident:
+            self._outputs.incident(partition, key, "closed", monitor.incidents[-1])
+        self._context.pulse()
 
     def _accept(self, command: Command, partition: Partition) -> Effect:
         key = command.key or UNKEYED
