@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from streampca import Monitor
+from streampca.cli.control import parallel
 from streampca.worker.seed import save_seed
 from tests.support.hosts import FEATURES, Hosts
 from tests.support.rig import wait_for
@@ -68,6 +69,12 @@ def test_names_stay_text_and_values_are_in_their_own_units(console):
         text = console.ok("inspect", console.folder / "seed", *options)
         assert r"a\nb" in text
         assert "\x1b" not in text
+
+
+def test_several_processes_find_what_one_does(console, hosts, monkeypatch):
+    alone = console.inspect(hosts.path)
+    monkeypatch.setattr(parallel, "JOBS_IN_A_TURN", 1)
+    assert console.inspect(hosts.path) == alone
 
 
 def test_bad_input_names_its_cause(console, hosts):

@@ -1,24 +1,26 @@
 """What `streampca inspect` finds in stored state. Its JSON is these structs as they are."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from streampca.cli.control.parallel import results_of
 from streampca.cli.control.session import check_key
 from streampca.monitor import Drift, Monitor
 from streampca.monitor.results import Incident, IncidentEvent, Sketch
 from streampca.pipeline import Units
 from streampca.records import IncidentRecord, incident_record
-from streampca.state.envelope import format_of
+from streampca.state.envelope import FORMAT, format_of
 from streampca.worker.checkpoints.layout import Stored, stored_incidents
 from streampca.worker.seed import StateFile
 
 
 class Level(Struct):
-    offsets: dict[str, float]  # from the first level, for the features that differ
+    offsets: dict[str, float]  # from the current level, for the features that differ
     current: bool
     permanent: bool
 
@@ -69,16 +71,16 @@ class Contents(Struct):
 def of_file(path: Path, key: str | None) -> Contents:
     file = StateFile.load(path)
     check_key(key, file.monitors, str(path))
-    keys = list(_of_saved(file.monitors, key))
-    oldest = min(map(format_of, file.monitors.values()), default=format_of(file.to_bytes()))
-    return Contents(str(path), oldest, path.stat().st_size, [], [], keys)
+    keys = results_of(_saved_jobs(file.monitors, key))
+    version = format_of(next(iter(file.monitors.values()))) if file.monitors else FORMAT
+    return Contents(str(path), version, path.stat().st_size, [], [], keys)
 
 
 def of_workers(
     source: str, state: Mapping[int, Stored], waiting: Mapping[str, bytes], key: str | None
 ) -> Contents:
     check_key(key, set(waiting).union(*(stored.keys for stored in state.values())), source)
-    partitions, keys, now = [], list(_of_saved(waiting, key)), time.time()
+    partitions, jobs, now = [], _saved_jobs(waiting, key), time.time()
     freezes: dict[str | None, float] = {}
     for number, stored in sorted(state.items()):
         if (head := stored.head) is None:
@@ -87,26 +89,41 @@ def of_workers(
         partitions.append(Partition(number, head.position, len(stored.keys), stored.size, deferred))
         ends = {name: until for name, _, until in head.control.freezes.spans if until > now}
         freezes |= ends
-        for name in stored.keys if key is None else {key}.intersection(stored.keys):
-            cell = stored.cell(name)
-            found = _of_monitor(name, stored.monitor(name, cell), detailed=key is not None)
-            found.partition, found.last_seen = number, cell.last_seen
-            found.silence = next((r for r in stored_incidents(cell) if r.kind == "silent"), None)
-            found.frozen_until = max(ends.get(name, 0.0), ends.get(None, 0.0)) or None
-            keys.append(found)
+        for name in _wanted(stored.keys, key):
+            frozen_until = max(ends.get(name, 0.0), ends.get(None, 0.0)) or None
+            jobs.append(partial(_of_cell, name, number, stored, frozen_until, key is not None))
     return Contents(
         source,
         min(stored.format for stored in state.values() if stored.head),
         sum(partition.size for partition in partitions),
         partitions,
         [Freeze(*each) for each in freezes.items()],
-        sorted(keys, key=lambda found: found.key or ""),
+        sorted(results_of(jobs), key=lambda found: found.key or ""),
     )
 
 
-def _of_saved(monitors: Mapping[str, bytes], key: str | None) -> Iterator[Key]:
-    for name in sorted(monitors) if key is None else monitors.keys() & {key}:
-        yield _of_monitor(name, Monitor.from_bytes(monitors[name]), detailed=key is not None)
+def _wanted(names: Collection[str], key: str | None) -> list[str]:
+    return sorted(name for name in names if key in (None, name))
+
+
+def _saved_jobs(monitors: Mapping[str, bytes], key: str | None) -> list[Callable[[], Key]]:
+    def of_saved(name: str) -> Key:
+        return _of_monitor(name, Monitor.from_bytes(monitors[name]), detailed=key is not None)
+
+    return [partial(of_saved, name) for name in _wanted(monitors, key)]
+
+
+def _of_cell(
+    key: str, partition: int, stored: Stored, frozen_until: float | None, detailed: bool
+) -> Key:
+    cell = stored.cell(key)
+    return replace(
+        _of_monitor(key, stored.monitor(key, cell), detailed=detailed),
+        partition=partition,
+        last_seen=cell.last_seen,
+        silence=next((each for each in stored_incidents(cell) if each.kind == "silent"), None),
+        frozen_until=frozen_until,
+    )
 
 
 def _of_monitor(key: str, monitor: Monitor, *, detailed: bool) -> Key:

@@ -113,8 +113,8 @@ def _detail(key: Key, in_worker: bool) -> Iterator[str]:
 
 def _level(level: Level) -> str:
     moves = (f"{f} {'+' * (x > 0)}{number(x)}" for f, x in level.offsets.items() if x)
-    notes = ["current"] * level.current + ["expires if unused"] * (not level.permanent)
-    return (", ".join(moves) or "the first") + f" ({', '.join(notes)})" * bool(notes)
+    text = "the current one" if level.current else f"another, at {', '.join(moves)}"
+    return text + " (accepted)" * level.permanent
 
 
 def _incident(record: IncidentRecord) -> str:
