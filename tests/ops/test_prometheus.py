@@ -4,20 +4,18 @@ import json
 import re
 import subprocess
 import sys
-import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
-import yaml
 
 from streampca.views.history import History
 from streampca.worker.http.server import serve
 from tests.support.open_incidents import troubled
 from tests.support.programs import require
+from tests.support.prometheus import get, prometheus, server
+from tests.support.rig import wait_for
 from tests.support.snapshots import ODD_NAMES
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -26,38 +24,10 @@ QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.g
 DEMO, TROUBLED = "streampca-demo", "streampca-troubled"
 ONLY_IN_TROUBLE = re.compile("drift_kind|drift_feature_rank|missing_values|incident|gather_lag")
 
-get = build_opener(ProxyHandler({})).open
-
-
-def wait_for(find, what):
-    deadline = time.monotonic() + 120
-    while not (found := find()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return found
-
-
-@contextmanager
-def server(command, log, announcement):
-    """Run a program that takes a free port on loopback, and yield the address that it prints."""
-
-    def address():
-        assert process.poll() is None, log.read_text()
-        return re.search(announcement + r"(127\.0\.0\.1:\d+)\D", log.read_text())
-
-    with (
-        log.open("w") as output,
-        subprocess.Popen(command, stdout=output, stderr=output) as process,
-    ):
-        try:
-            yield wait_for(address, announcement)[1]
-        finally:
-            process.terminate()
-
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    prometheus, folder = require("prometheus"), tmp_path_factory.mktemp("prometheus")
+    folder = tmp_path_factory.mktemp("prometheus")
     with ExitStack() as running:
         start = running.enter_context
         demo = [sys.executable, "-m", "streampca", "demo", "--listen", "127.0.0.1:0"]
@@ -66,35 +36,11 @@ def stack(tmp_path_factory):
             DEMO: start(server(demo, folder / "demo.log", "http://")),
             TROUBLED: start(serve("127.0.0.1:0", troubled, History())).removeprefix("http://"),
         }
-        config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-            "rule_files": [str(DEPLOY / "prometheus/rules.yml")],
-            "scrape_configs": [
-                {"job_name": job, "static_configs": [{"targets": [target]}]}
-                for job, target in targets.items()
-            ],
-        }
-        (folder / "config.yml").write_text(yaml.safe_dump(config))
-        command = [
-            prometheus,
-            f"--config.file={folder}/config.yml",
-            f"--storage.tsdb.path={folder}/data",
-            "--web.listen-address=127.0.0.1:0",
-        ]
-        address = start(server(command, folder / "log", 'Listening on" .*address='))
-        wait_for(lambda: "Server is ready" in (folder / "log").read_text(), "Prometheus")
-
-        def api(path, **parameters):
-            with get(f"http://{address}/api/v1/{path}?{urlencode(parameters)}") as reply:
-                return json.load(reply)["data"]
-
-        def query(expression):
-            return api("query", query=expression)["result"]
-
+        stack = start(prometheus(folder, targets))
         both = "count(count by (job) (count_over_time(streampca_{}[1m]) > 2)) == 2"
         for metric in ("explained_variance_ratio", "last_publication_timestamp_seconds"):
-            wait_for(lambda metric=metric: query(both.format(metric)), metric)
-        yield SimpleNamespace(targets=targets, api=api, query=query)
+            wait_for(lambda metric=metric: stack.query(both.format(metric)))
+        yield stack
 
 
 def filled(expression, job):
@@ -146,11 +92,7 @@ def test_trouble_starts_its_alerts_and_the_demo_starts_none_about_the_worker(sta
 
 
 def test_a_page_keeps_odd_names_as_text(stack):
-    (page,) = (
-        alert["annotations"]
-        for alert in stack.api("alerts")["alerts"]
-        if alert["labels"].items() >= {("job", TROUBLED), ("severity", "critical")}
-    )
+    (page,) = (each["annotations"] for each in stack.alerts(job=TROUBLED, severity="critical"))
     feature, _, key, *_ = ODD_NAMES
     assert page["summary"] == f"{key} has an incident: {feature} is unusual."
     query = urlencode({"incident": "latest", "key": key})
