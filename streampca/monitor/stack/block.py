@@ -83,7 +83,7 @@ class Block(Stage):
             np.frombuffer(b"".join(buffers[slots].tolist())).reshape(len(slots), -1, columns)
             for buffers, columns in ((self.values, self.width), (self.notes, len(Note)))
         )
-        return Rows(slots, values, np.ascontiguousarray(notes.transpose(2, 0, 1)))
+        return Rows(slots, values, notes.transpose(2, 0, 1).copy())
 
     def restart(self, rows: Rows, elapsed: Floats, step: Floats, events: Array) -> None:
         """Begin the next blocks. A fast stream's are longer, which spreads their fixed cost.

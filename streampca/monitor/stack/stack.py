@@ -9,7 +9,7 @@ import numpy as np
 from streampca.errors import ConfigError
 from streampca.inputs import Floats, Indices
 from streampca.monitor.baseline.calendar import Calendar, local_times
-from streampca.monitor.baseline.correlation import Correlation
+from streampca.monitor.baseline.correlation import RIDGE, Correlation
 from streampca.monitor.baseline.features import FeatureStats
 from streampca.monitor.baseline.levels import Levels
 from streampca.monitor.baseline.residuals import measure
@@ -118,7 +118,7 @@ def shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
 @lru_cache(maxsize=4)
 def _blank(settings: Settings, width: int) -> tuple[Memory, Gaussian]:
     memory = memory_for(settings, width, settings.solver)
-    return memory, memory.like.scatter.gaussian(np.zeros(width), np.ones(width))
+    return memory, memory.like.scatter.gaussian(np.zeros(width), np.full(width, 1 + RIDGE))
 
 
 def _directions(settings: Settings, names: tuple[str, ...]) -> Mask | None:
