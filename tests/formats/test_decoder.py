@@ -77,7 +77,7 @@ def test_spellings_of_a_number(text, number):
     ("text", "reason"),
     [
         *[(x, "out_of_range") for x in ("Infinity", '"-inf"', "1e101", "1e999", "9" * 400)],
-        *[(x, "not_a_number") for x in ('"1,5"', '"12 MB"', "[1]", '{"c": 1}')],
+        *[(x, "not_a_number") for x in ('"1,5"', '"12 Main St"', "[1]", '{"c": 1}')],
     ],
 )
 def test_unusable_values_are_refused_by_name(text, reason):
@@ -225,3 +225,13 @@ def test_limits_on_size_and_nesting():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(SettingsError, match=message):
         decode(**settings)
+
+
+def test_cells_are_spelled_as_in_files():
+    cells = {"35 ms": 0.035, "1.5GiB": 1.5 * 2**30, "45%": 0.45}
+    events = [{"a": cell, "b": "[N/A]", "t": "14 Nov 2023 23:13:20 +0100"} for cell in cells]
+    others = {"a": "12 Main St", "t": 1}, {"a": "1,5", "t": 1}, {"a": 1, "t": "01/02/2024"}
+    batch = decode(*events, *others, features=("a", "b"), time="t")
+    assert_array_equal(batch.values, [[value, np.nan] for value in cells.values()])
+    assert set(batch.times) == {1.7e9}
+    assert [r.reason for r in batch.rejects] == ["not_a_number", "not_a_number", "bad_time"]

@@ -22,7 +22,15 @@ from streampca_connectors.formats import (
     split_records,
 )
 from streampca_connectors.formats.sniff import sniff
-from tests.support.metrics import FEATURES, METRICS, START, STEP, fleet, otlp_json, otlp_message
+from tests.support.metrics import (
+    FEATURES,
+    METRICS,
+    START,
+    fleet,
+    otlp_json,
+    otlp_message,
+    table,
+)
 
 NAN = math.nan
 STALE = struct.unpack(">d", bytes.fromhex("7ff0000000000002"))[0]
@@ -41,15 +49,6 @@ def found(samples):
 
 def reasons(samples):
     return [(reject.position, reject.reason) for reject in samples.rejects]
-
-
-def table(samples, shape):
-    X = np.full(shape, NAN)
-    hosts = [int(key.removeprefix("web-")) for key in samples.catalogue.keys]
-    steps = ((samples.times - START) / STEP).astype(int)
-    columns = np.take(samples.catalogue.columns, samples.codes)
-    X[steps, np.take(hosts, samples.codes), columns] = samples.values
-    return X
 
 
 @pytest.mark.parametrize("name", METRICS)
@@ -105,6 +104,7 @@ def test_line_protocol():
     labels = r'{"a,b"="c=d",path="C:\\x"}'
     fields = {"i": -3, "u": 4, "f": 1000, "t": 1, "no": 0, "last": 5}
     assert found(samples) == {f"my disk.{f}{labels}": x for f, x in fields.items()} | {"m.x": 1}
+    assert samples.values.tolist() == [*fields.values(), 1]
     assert_array_equal(samples.times, [START] * 6 + [NAN])
     assert samples.rejects == []
 

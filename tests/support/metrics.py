@@ -46,6 +46,16 @@ def fleet(steps, hosts=2):
     return X, readings
 
 
+def table(samples, shape):
+    """Decoded samples, in the layout of `fleet`."""
+    X = np.full(shape, np.nan)
+    hosts = [int(key.removeprefix("web-")) for key in samples.catalogue.keys]
+    steps = ((samples.times - START) / STEP).astype(int)
+    columns = np.take(samples.catalogue.columns, samples.codes)
+    X[steps, np.take(hosts, samples.codes), columns] = samples.values
+    return X
+
+
 def _json(value):
     return json.dumps(value, separators=(",", ":")).encode()
 

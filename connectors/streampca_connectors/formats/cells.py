@@ -17,6 +17,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streampca_connectors.spelling import dates, numbers
 from streampca_connectors.values import MAX_KEY, MISSING, TimeUnit, epoch_seconds
 
 MAX_DECIMAL_BYTES = 1024  # thousands of digits; the time to convert them grows with their square
@@ -53,6 +54,13 @@ def _number(name: str, cell: object) -> float | BadRecord:
             return math.inf
         except ValueError:
             pass
+    if isinstance(cell, str) and numbers.is_missing(cell):
+        return math.nan
+    if (
+        isinstance(cell, str)
+        and (value := numbers.NumberReader(name, None).read(cell.strip())) is not None
+    ):
+        return value
     if type(cell) is date:  # Avro and Connect write it as this number
         return float((cell - _NAIVE_EPOCH.date()).days)
     detail = f"{name} is {_shown(cell)}, not a number"
@@ -72,8 +80,9 @@ def _time(name: str, cell: object) -> object:
             # Python would take some runs of digits for dates.
             return float(text) if text.isdecimal() else datetime.fromisoformat(text)
     except ValueError:
-        pass
-    return BadRecord("bad_time", f"{name} is {_shown(cell)}, not an epoch or ISO 8601 time")
+        if len(text) <= MAX_KEY and (written := dates.parse(text)) and not written.lacks:
+            return written.moment
+    return BadRecord("bad_time", f"{name} is {_shown(cell)}, not an epoch time or a whole date")
 
 
 def text(cell: object) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -46,9 +46,6 @@ class Sniffed:
     events: dict[int, dict[str, Any]]  # by position in the sample; an array is the field ""
     samples: Samples | None = None  # of every series, in place of events, for a metric format
     later: Sequence[dict[str, Any]] = ()  # the events after the first, in arrays of objects
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.format, self.events))
 
 
 def sniff(

@@ -1,6 +1,6 @@
 """`streampca replay`: a file's rows, sent to the input topic as the config expects its events."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Annotated
 
 import typer
@@ -33,21 +33,25 @@ def replay(
     header: HeaderOption = None,
     encoding: EncodingOption = "utf-8-sig",
 ) -> None:
-    """Send a file to the worker's input topic. Each key keeps to one partition."""
+    """Send a file to the worker's (first) input topic. Each key keeps to one partition."""
     from streampca.cli.reading import say
     from streampca.cli.replay.records import records_of
     from streampca.views.text import counted
     from streampca.worker.config import load_config
     from streampca_connectors.files import Conventions, open_table
+    from streampca_connectors.formats import METRIC_FORMATS, FormatName
     from streampca_connectors.kafka import connect
 
     settings = load_config(config)
-    topic, sent = settings.kafka.topic, 0
+    topic, sent = settings.kafka.topics[0], 0
+    events = settings.events
+    format: FormatName | None = None if events.format in METRIC_FORMATS else "json"
     with (
-        open_table(file, Conventions(encoding, header, decimal, dates), "json") as table,
-        connect(settings.kafka) as cluster,
+        open_table(file, Conventions(encoding, header, decimal, dates), format) as table,
+        connect(settings.kafka, settings.name) as cluster,
+        ExitStack() as stack,
     ):
-        batches = records_of(table, settings.events, key)
+        batches = records_of(table, events, key, stack)
         if found := cluster.describe(topic):
             if partitions > found.partitions:
                 say(
@@ -72,4 +76,4 @@ def replay(
                     producer.flush(PATIENCE)  # so that the count is true, whatever stops the run
                     sent += len(values)
             finally:
-                say(f"Sent {counted(sent, 'event')} to {topic}.")
+                say(f"Sent {counted(sent, 'record' if events.joining else 'event')} to {topic}.")

@@ -1,93 +1,105 @@
-"""From the rows of a file to records that a config's decoder reads back as the same rows."""
+"""From a file to records for the input topic: as they are if they fit, or else written anew."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import repeat
-from typing import Any
+from copy import replace
+from itertools import batched, chain
 
-import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from streampca.cli.reading import Input
+from streampca.cli.replay.encoding import encode_rows, encode_samples
 from streampca.errors import ConfigError
 from streampca_connectors.batch import Batch
 from streampca_connectors.files import Table
 from streampca_connectors.files.records import RecordTable
-from streampca_connectors.formats import Decoder, EventSettings, paths
-from streampca_connectors.formats.settings import VECTORS
+from streampca_connectors.formats import METRIC_FORMATS, EventSettings, Samples, decoder_for
+from streampca_connectors.formats.settings import FRAMED_FORMATS
 
-Values = list[bytes]
-Keys = list[bytes | None] | None
+SENT_AT_ONCE = 20_000
 
-PER_SECOND = {"auto": 1, "s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+type Keys = list[bytes | None] | None
+type Times = NDArray[np.float64]
+type Batches = Iterator[tuple[list[bytes], Keys]]
 
 
-def records_of(
-    table: Table, events: EventSettings, key: str | None
-) -> Iterator[tuple[Values, Keys]]:
+def records_of(table: Table, events: EventSettings, key: str | None, stack: ExitStack) -> Batches:
     """Batches of records and their keys. What cannot work is refused before the first."""
-    if events.format == "avro":
-        raise ConfigError("replay does not write Avro, since it would have to register a schema")
+    if events.format in FRAMED_FORMATS:
+        raise ConfigError(
+            f"replay does not write {events.format.title()}, as it would have to register a schema"
+        )
     if events.uses_record_key != (key is not None):
         raise ConfigError('give --key COLUMN if events.key is "@key", and only then')
-    Decoder(events)  # raises if the settings contradict themselves
-    key = key or next(iter(events.key_fields), None)
-    if isinstance(table, RecordTable) and events.format in ("json", "connect"):
-        return _as_they_are(table, msgspec.structs.replace(events, key=key))
+    decoder_for(events)  # raises if the settings contradict themselves
+    # In the file, the record's key is a column. It alone decides the record's partition.
+    in_file = replace(events, key=key or events.key)
+    blocks = _own_records(table, events)
+    if blocks and events.joining and table.progress is not None:
+        return _by_time(blocks, in_file)
+    if blocks:
+        return ((records, keys) for records, keys, _ in _as_they_are(blocks, in_file))
+    if events.format == "otlp":
+        raise ConfigError(f"replay does not write OTLP, and {table.name} is not OTLP already")
+    if events.joining and (events.format in METRIC_FORMATS or events.joining.name):
+        return _rewritten(Input(table, in_file, stack), events)
     if filters := sorted(events.where.keys() & table.sample.cells.keys()):
         raise ConfigError(f"replay cannot apply events.where: filter on {filters[0]} and drop it")
-    source = Input(table, msgspec.structs.replace(events, key=key, where={}), ExitStack())
-    return (
-        (_encode(batch, events), batch.keys and [key.encode() for key in batch.keys])  # type: ignore[misc]
-        for batch in source.read()
-        if isinstance(batch, Batch)
-    )
+    in_file = replace(in_file, where={}, join=None, keep=events.keep + events.key_fields)
+    return _rewritten(Input(table, in_file, stack), events)
 
 
-def _as_they_are(table: Table, events: EventSettings) -> Iterator[tuple[Values, Keys]]:
-    """Bad lines go too, for the worker to reject as it would in earnest."""
-    decoder = Decoder(events)
-    for lines in table.lines():
-        keys: Keys = None
-        if events.key:
-            batch = decoder.decode(lines)
-            found = dict(
-                zip(batch.positions.tolist(), map(str.encode, batch.keys or ()), strict=True)
-            )
-            keys = list(map(found.get, range(len(lines))))
-        yield lines, keys
+def _own_records(table: Table, events: EventSettings) -> Iterator[list[bytes]] | None:
+    """The file's records, if they can be sent as they are.
 
-
-def _encode(batch: Batch, events: EventSettings) -> Values:
-    if events.format in VECTORS:
-        return [row.tobytes() for row in batch.values.astype(VECTORS[events.format])]
-    fields = paths.features(events.features)
-    columns: list[Iterable[object]] = batch.values.T.tolist()
-    others: dict[str, Iterable[object]] = {
-        path: repeat(value) for path, value in events.where.items()
-    }
-    if events.key_fields and batch.keys:
-        others[events.key_fields[0]] = batch.keys
-    if events.time and batch.times is not None:
-        others[events.time] = (batch.times * PER_SECOND[events.time_unit]).tolist()
-    # A path's flattest route cannot collide with another's, as `mem` would with `mem.used`.
-    routes = [field.routes[-1] for field in (*fields, *map(paths.field, others))]
-    rows = _nested(dict(zip(routes, [*columns, *others.values()], strict=True)))
-    encode = msgspec.msgpack.encode if events.format == "msgpack" else msgspec.json.encode
-    return list(map(encode, rows))
-
-
-def _nested(columns: Mapping[Sequence[Any], Iterable[object]]) -> Iterable[object]:
-    """Rows of objects and arrays, from a column for each route into them.
-
-    >>> list(_nested({("a",): [1, 2], ("b", 1): [3, 4]}))
-    [{'a': 1, 'b': (None, 3)}, {'a': 2, 'b': (None, 4)}]
+    Prometheus's are not: a response has each series whole, and a join needs them side by side.
     """
-    if () in columns:
-        return columns[()]
-    branches: dict[Any, dict[Sequence[Any], Iterable[object]]] = {}
-    for route, column in columns.items():
-        branches.setdefault(route[0], {})[route[1:]] = column
-    inner = {step: _nested(branch) for step, branch in branches.items()}
-    if all(isinstance(step, int) for step in inner):
-        return zip(*(inner.get(i, repeat(None)) for i in range(max(inner) + 1)), strict=False)
-    return (dict(zip(inner, row, strict=True)) for row in zip(*inner.values(), strict=False))
+    format = "json" if events.format == "connect" else events.format
+    fits = isinstance(table, RecordTable) and table.format == format != "prometheus"
+    return table.lines() if fits else None
+
+
+def _rewritten(source: Input, events: EventSettings) -> Batches:
+    for piece in source.read():
+        encoded = (
+            encode_rows(piece, events)
+            if isinstance(piece, Batch)
+            else encode_samples(piece, events)
+        )
+        yield encoded, _keys(piece) if events.key else None
+
+
+def _keys(piece: Batch | Samples) -> list[bytes | None]:
+    if isinstance(piece, Batch):
+        return [key.encode() for key in piece.keys or ()]
+    return [piece.catalogue.keys[code].encode() for code in piece.codes.tolist()]
+
+
+def _as_they_are(
+    blocks: Iterable[list[bytes]], events: EventSettings
+) -> Iterable[tuple[list[bytes], Keys, Times]]:
+    """Records, with a key and a time from each. Bad ones go too, for the worker to reject."""
+    decoder = decoder_for(events)
+    for records in blocks:
+        times = np.zeros(len(records))
+        keys: Keys = None
+        if events.key or events.joining:
+            piece = decoder.decode(records)
+            if piece.times is not None:
+                times[piece.positions] = np.nan_to_num(piece.times)
+            if events.key:
+                found = dict(zip(piece.positions.tolist(), _keys(piece), strict=True))
+                keys = list(map(found.get, range(len(records))))
+        yield records, keys, times
+
+
+def _by_time(blocks: Iterable[list[bytes]], events: EventSettings) -> Batches:
+    """Exports often go series by series, and a join would find all but the first late."""
+    records, keys, times = zip(*_as_they_are(blocks, events), strict=True)
+    values = list(chain.from_iterable(records))
+    all_keys = list(chain.from_iterable(filter(None, keys)))
+    for rows in batched(
+        np.concatenate(times).argsort(kind="stable").tolist(), SENT_AT_ONCE, strict=False
+    ):
+        yield [values[row] for row in rows], [all_keys[row] for row in rows] if all_keys else None

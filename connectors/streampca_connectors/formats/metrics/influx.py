@@ -27,7 +27,10 @@ def read_lines(record: bytes, out: Collector) -> None:
     for line in lines(record) if b"\n" in record else (record,):
         try:
             if (line := line.strip()) and (point := _point(line)):
-                out.add_fields(point["measurement"], point["tags"], point["fields"], point["time"])
+                fields = point["fields"]
+                if not out.catalogue.features:  # the parser reverses them, and here order shows
+                    fields = dict(reversed(fields.items()))
+                out.add_fields(point["measurement"], point["tags"], fields, point["time"])
         except (LineFormatError, ValueError) as error:
             problem = problem or f"{error} The line starts {line[:60].decode(errors='replace')!r}"
     if problem:
