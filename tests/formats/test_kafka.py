@@ -15,6 +15,7 @@ from streampca.worker.loop import Worker
 from streampca_connectors.errors import ConnectorError
 from streampca_connectors.kafka import KafkaSettings, connect
 from tests.support.events import FORMATS, HOSTS, START, matrix
+from tests.support.metrics import FEATURES, METRICS, STEP, fleet
 
 EVENTS = 1200  # enough for each key to warm up
 
@@ -44,8 +45,10 @@ def run(path, client):
         return read(cluster, config.topic("scores")), read(cluster, config.topic("rejects"))
 
 
-# The clients differ only in how they hand over values and headers.
-CASES = [(name, "confluent") for name in FORMATS] + [("avro-header", "kafka-python")]
+# The clients differ only in how they hand over values and headers. The other formats differ from
+# these only in their decoding, which is tested without a broker.
+CASES = [(name, "confluent") for name in ("json", "debezium-connect", "avro", "float32be")]
+CASES += [("protobuf-header", "confluent"), ("avro-header", "kafka-python")]
 
 
 @pytest.mark.parametrize(("name", "client"), CASES)
@@ -70,6 +73,20 @@ def test_init_then_run(name, client, broker, cluster, topic, registry, tmp_path)
     expected = Monitor().process(X[mine], t=np.array(times)).score
     assert np.isfinite(expected[-1])
     np.testing.assert_allclose(np.array([s["score"] for s in scores[mine]], float), expected)
+
+
+@pytest.mark.parametrize("name", ["influx", "query-range", "otlp"])
+def test_metrics_go_from_a_file_to_a_row_for_each_host_and_step(name, broker, topic, tmp_path):
+    file, path = tmp_path / f"{topic}.txt", tmp_path / "config.toml"
+    records = METRICS[name][1](fleet(steps=40)[1])
+    file.write_bytes(b"".join(len(r).to_bytes(4) + r if name == "otlp" else r for r in records))
+    path.write_text(command("init", file, "--brokers", broker.address))
+    command("replay", file, path)
+    scores, rejects = run(path, "auto")
+    rows = [(START + STEP * step, host) for step in range(40) for host in ("web-0", "web-1")]
+    assert (sorted((score["time"], score["key"]) for score in scores), rejects) == (rows, [])
+    assert not any("missing" in score for score in scores)
+    assert set(load_config(path).events.features) == set(FEATURES)
 
 
 def test_a_file_goes_from_init_to_scores(broker, topic, tmp_path):

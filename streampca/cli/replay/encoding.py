@@ -60,7 +60,8 @@ def _writer(series: Series, events: EventSettings) -> Writer:
     names, value = events.join.name_fields, events.join.value or field
     parts = (series.name if events.join.value else measurement).split(".", len(names) - 1)
     fixed = {**dict(zip(names, parts, strict=False)), "labels": labels}
-    return lambda x, t: encode({**fixed, value: x, events.time: t})
+    time = events.time or "time"
+    return lambda x, t: encode({**fixed, value: x, time: t})
 
 
 def _escaped(text: str, special: str = "[, =]") -> str:

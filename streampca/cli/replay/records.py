@@ -42,6 +42,7 @@ def records_of(table: Table, events: EventSettings, key: str | None, stack: Exit
         return ((records, keys) for records, keys, _ in _as_they_are(blocks, in_file))
     if events.format == "otlp":
         raise ConfigError(f"replay does not write OTLP, and {table.name} is not OTLP already")
+    in_file = replace(in_file, time_unit="auto")  # the config's is that of the topic
     if events.joining and (events.format in METRIC_FORMATS or events.joining.name):
         return _rewritten(Input(table, in_file, stack), events)
     if filters := sorted(events.where.keys() & table.sample.cells.keys()):
@@ -61,13 +62,15 @@ def _own_records(table: Table, events: EventSettings) -> Iterator[list[bytes]] |
 
 
 def _rewritten(source: Input, events: EventSettings) -> Batches:
-    for piece in source.read():
-        encoded = (
-            encode_rows(piece, events)
-            if isinstance(piece, Batch)
-            else encode_samples(piece, events)
-        )
-        yield encoded, _keys(piece) if events.key else None
+    def written(piece: Batch | Samples) -> tuple[list[bytes], Keys]:
+        keys = _keys(piece) if events.key else None
+        if isinstance(piece, Batch):
+            return encode_rows(piece, events), keys
+        return encode_samples(piece, events), keys
+
+    pieces = source.read()
+    first = next(pieces)  # now, so that a file that does not fit is refused
+    return map(written, chain([first], pieces))
 
 
 def _keys(piece: Batch | Samples) -> list[bytes | None]:
