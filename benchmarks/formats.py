@@ -17,10 +17,11 @@ import orjson
 from google.protobuf.json_format import MessageToDict
 
 from benchmarks.harness import Row, race
-from streampca import Monitor
-from streampca.records import encode_scores
+from streampca.pipeline import MonitorFactory, Pipeline
+from streampca.records import Origin, encode_each
 from streampca.worker.config import parse_config
 from streampca.worker.loop import Worker
+from streampca_connectors.batch import Batch
 from streampca_connectors.formats import Decoder, EventSettings, RegistrySettings, decoder_for
 from streampca_connectors.kafka.memory import MemoryCluster
 from tests.support.events import message, protobuf_class, record
@@ -163,9 +164,9 @@ def _stream(events: list[Event]) -> Row:
 
 
 def _scores(X: np.ndarray) -> Row:
-    monitor = Monitor()
-    monitor.process(X)
-    scores, offsets, times = monitor.process(X), np.arange(EVENTS), 1.7e9 + np.arange(EVENTS) / 1e3
+    pipeline = Pipeline(MonitorFactory(EventSettings(features=NAMES), NAMES, {}))
+    offsets, times = np.arange(EVENTS), 1.7e9 + np.arange(EVENTS) / 1e3
+    [_], [scores] = (list(pipeline.process(Batch(X, offsets, times), [])) for _ in range(2))
     columns = (offsets, times, scores.score, scores.limit, scores.anomaly, scores.t2, scores.spe)
 
     def theirs() -> list[bytes]:
@@ -190,7 +191,7 @@ def _scores(X: np.ndarray) -> Row:
             )
         ]
 
-    ours = partial(encode_scores, scores, offsets, times=times)
+    ours = lambda: encode_each(scores.score_records(Origin()))  # noqa: E731
     return _race("encode score records", "orjson, without blame", ours, theirs)
 
 

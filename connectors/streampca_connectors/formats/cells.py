@@ -4,6 +4,7 @@ A kind has a type, which msgspec reads at full speed, and a function for the rar
 """
 
 import math
+import re
 import reprlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from streampca_connectors.values import MAX_KEY, MISSING, TimeUnit, epoch_second
 MAX_DECIMAL_BYTES = 1024  # thousands of digits; the time to convert them grows with their square
 
 _WORDS = dict.fromkeys(MISSING, math.nan) | {"true": 1.0, "false": 0.0}
+_DIGIT = re.compile(r"\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)  # so that a time without an offset is UTC on every machine
 
@@ -54,12 +56,7 @@ def _number(name: str, cell: object) -> float | BadRecord:
             return math.inf
         except ValueError:
             pass
-    if isinstance(cell, str) and numbers.is_missing(cell):
-        return math.nan
-    if (
-        isinstance(cell, str)
-        and (value := numbers.NumberReader(name, None).read(cell.strip())) is not None
-    ):
+    if isinstance(cell, str) and (value := _spelled_number(name, cell.strip())) is not None:
         return value
     if type(cell) is date:  # Avro and Connect write it as this number
         return float((cell - _NAIVE_EPOCH.date()).days)
@@ -67,6 +64,13 @@ def _number(name: str, cell: object) -> float | BadRecord:
     if isinstance(cell, list):
         detail += f": to use this array, write the feature as {name}[0:{len(cell)}]"
     return BadRecord("not_a_number", detail)
+
+
+def _spelled_number(name: str, cell: str) -> float | None:
+    """A number with a unit or a sign of currency, or one of the rarer words for "no value"."""
+    if _DIGIT.search(cell):
+        return numbers.NumberReader(name, None).read(cell)
+    return math.nan if numbers.is_missing(cell) else None
 
 
 def _time(name: str, cell: object) -> object:

@@ -80,24 +80,31 @@ class FieldReader(Reader):
     def careful(self, record: bytes) -> tuple[list[Any], Faults]:
         plain: Any = parse(self._wire, record)
         selection = self._selection
-        if not self._is_several(plain):
-            plain = [] if plain is None else [plain]
-        elif len(plain) * (self.width + len(self._others)) > MAX_ARRAY_VALUES:
+        if self._is_several(plain):
+            return self._all_of(plain)
+        found: list[BadRecord] = []
+        if (event := selection.adopt(plain, found)) is not None:
+            return [event], {0: (found[0].reason, found[0].detail)} if found else {}
+        if plain is None:
+            return [], {}
+        wanted = "an array" if selection.is_array else "an object"
+        raise BadRecord("malformed", f"the record is not {wanted}")
+
+    def _all_of(self, plain: list[object]) -> tuple[list[Any], Faults]:
+        if len(plain) * (self.width + len(self._others)) > MAX_ARRAY_VALUES:
             detail = f"the record has {len(plain):,} events, of over {MAX_ARRAY_VALUES:,} values"
             raise BadRecord("too_large", detail)
-        elif selection.is_quick:
+        if self._selection.is_quick:
             with suppress(ValueError):
                 return msgspec.convert(plain, self._several, strict=False), {}
         events: list[Any] = []
         faults: Faults = {}
         for place, item in enumerate(plain):
             found: list[BadRecord] = []
-            if (event := selection.adopt(item, found)) is None:
-                wanted = "an array" if selection.is_array else "an object"
-                if len(plain) == 1:
-                    raise BadRecord("malformed", f"the record is not {wanted}")
-                found.append(BadRecord("malformed", f"item {place} of the record is not {wanted}"))
-            events.append(selection.type() if event is None else event)
+            if (event := self._selection.adopt(item, found)) is None:
+                event = self._selection.type()
+                found.append(BadRecord("malformed", f"item {place} of the record is not an object"))
+            events.append(event)
             if found:
                 faults[place] = found[0].reason, found[0].detail
         return events, faults
