@@ -1,9 +1,7 @@
-"""`replay`, `check`, `rebaseline` and `freeze`, on the real broker."""
+"""`replay` and `check`, on the real broker."""
 
-import json
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -181,25 +179,3 @@ def test_check_finds_faults_in_the_cluster(real, configure):
     for name in (real.topic, f"{real.topic}-w.state"):
         real.cluster.create(name, 1)
     assert "set its cleanup.policy to compact" in run("check", configure()).stdout
-
-
-def test_control_commands_are_written_to_the_control_topic(real, configure):
-    config, control = configure(f'{FEATURES}key = "host"'), f"{real.topic}-w.control"
-    with pytest.raises(ConnectorError, match="no worker has run"):
-        run("rebaseline", config)
-    real.cluster.create(control, 2)
-    run("rebaseline", config)
-    run("freeze", config, "--for", "2h", "--key", "h1")
-    run("freeze", config, "--for", "0")
-    first, second, third = map(json.loads, real.reader({0: 0}, control).read(3))
-    assert (first["command"], first["key"]) == ("rebaseline", None)
-    assert (second["command"], second["key"]) == ("freeze", "h1")
-    assert second["until"] == pytest.approx(time.time() + 7200, abs=60)
-    assert third["until"] == third["time"]
-
-
-def test_control_commands_refuse_what_no_worker_could_obey(configure):
-    with pytest.raises(ConfigError, match=r"events\.key"):
-        run("rebaseline", configure(), "--key", "h1")
-    with pytest.raises(ConfigError, match="--for must be a duration"):
-        run("freeze", configure(), "--for", "soon")

@@ -15,7 +15,7 @@ from streampca_connectors.kafka import KafkaSettings, Refused, connect
 from tests.kafka.scene import Scene, until
 from tests.support.secure_broker import PASSWORD
 
-PAGE = Path(__file__).parents[2] / "docs" / "security.md"
+PAGE = Path(__file__).parents[3] / "docs" / "security.md"
 ROW = re.compile(r"^\| (Topic|Group|TransactionalId) \| `(\S+)`( \(prefix\))? \| (.+?) \|", re.M)
 
 
@@ -35,7 +35,12 @@ def documented(config):
 
 
 @pytest.fixture
-def config(own_broker, client, topic):
+def gather():
+    return False
+
+
+@pytest.fixture
+def config(own_broker, client, topic, gather):
     kafka = {
         "brokers": own_broker.addresses["SASL"],
         "topic": topic,
@@ -46,7 +51,8 @@ def config(own_broker, client, topic):
         "username": "limited",
         "password": PASSWORD,
     }
-    return parse_config({"name": f"w-{topic}", "kafka": kafka, "events": {"features": ["a", "b"]}})
+    events = {"features": ["a", "b"], "gather": gather}
+    return parse_config({"name": f"w-{topic}", "kafka": kafka, "events": events})
 
 
 @pytest.fixture
@@ -57,7 +63,7 @@ def operator(own_broker, config, topic):
         topic,
     ) as scene:
         scene.fill([b'{"a": %d, "b": %d}' % (n, n % 7) for n in range(50)] + [b"{"])
-        for plan in topics.plans(config, ["a", "b"], 1):
+        for plan in topics.plans(config, ["a", "b"], 1, rows=int(config.events.gather)):
             scene.cluster.create(plan.name, plan.partitions, plan.settings())
         client = admin.AdminClient({"bootstrap.servers": own_broker.address, "log_level": 0})
 
@@ -76,6 +82,7 @@ def work(config):
         Worker(config, cluster).run(until_end=True)
 
 
+@pytest.mark.parametrize("gather", [False, True])
 def test_the_documented_acls_are_enough_and_the_broker_logs_no_denial(config, operator, own_broker):
     logged = len(own_broker.log.read_text())
     operator.grant(list(documented(config)))

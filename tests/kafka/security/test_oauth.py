@@ -42,9 +42,9 @@ class Grant(BaseHTTPRequestHandler):
         issuer = self.server
         issuer.form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         login = base64.b64decode(self.headers["Authorization"].removeprefix("Basic "))
+        issuer.tokens.append(unsigned_token(issuer.lifetime))
         self.send_response(issuer.status if login == b"worker:s3cret+of%3Athe%2Ftests" else 401)
         self.end_headers()
-        issuer.tokens.append(unsigned_token(issuer.lifetime))
         answer = {"access_token": issuer.tokens[-1], "expires_in": issuer.lifetime}
         self.wfile.write(json.dumps(answer).encode())
 
