@@ -30,9 +30,8 @@ def what(record: IncidentRecord) -> str:
     elif record.kind == "stuck":
         phrase = f"stuck at {value}{against}"
     elif breaks_relation(first):
-        phrase = "was {}, where the other features imply {}".format(
-            *text.contrast(first.value, first.expected)
-        )
+        value, expected = text.contrast(first.value, first.expected)
+        phrase = f"was {value}, where the other features imply {expected} and {usual} is usual"
     else:
         phrase = f"{_moved(first.usual, first.value)} to {value}{against}"
     others = [blamed.feature for blamed in rest if blamed.share >= MINOR_SHARE]
@@ -70,7 +69,8 @@ def changes(details: Sequence[DriftDetail], features: Sequence[str]) -> str:
     """The worst change, and the names of the other features that have drifted."""
     if not details:
         return f"{listed(features[:3]) or 'the events'} changed"
-    others = [feature for feature in features if feature != details[0].feature][:2]
+    named = details[0].feature, details[0].other
+    others = [feature for feature in features if feature not in named][:2]
     return change(details[0]) + (f" (also {listed(others)})" if others else "")
 
 

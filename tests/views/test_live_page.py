@@ -55,7 +55,9 @@ def test_a_broken_relation_is_drawn_as_one_feature_against_the_other(page, url, 
     record = incident("db", START, 300, features=(cpu, mem), blame=(Blame(cpu, 1, 55, 42, 54),))
     scene.history.add([replace(record, sketch=replace(record.sketch, related=mem))])
     go(page, url, incident=record.id)
-    expect(page.locator("h2")).to_have_text(f"db: {cpu} was 55, where the other features imply 42")
+    expect(page.locator("h2")).to_have_text(
+        f"db: {cpu} was 55, where the other features imply 42 and 54 is usual"
+    )
     outside, during = figure(page, "#chart-1")["data"]
     assert max(outside["y"]) < min(during["y"])
     expect(page.locator("#chart-1 .xtitle")).to_have_text(mem)

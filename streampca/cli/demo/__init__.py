@@ -30,7 +30,7 @@ def demo(
         from streampca.cli.demo.fleet import bursts
 
         _stop_after(seconds, stop)
-        for burst in bursts(EVENTS_SPEED, stop):
+        for _, burst in bursts(EVENTS_SPEED, stop):
             sys.stdout.buffer.write(b"\n".join(burst.values()) + b"\n")
             sys.stdout.buffer.flush()
     else:

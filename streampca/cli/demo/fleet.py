@@ -27,8 +27,9 @@ METRICS = {
 }
 PERSISTENCE = 0.8  # of each hidden cause, from one reading to the next
 
-# The simulated clock counts minutes, and each host sends one reading a minute.
+# The simulated clock counts minutes.
 HOUR, DAY = 60, 24 * 60
+STEP = 2  # between two readings of a host
 PAST = 14 * DAY + 9 * HOUR  # sent at once, so that there is a calendar and a history to see
 
 
@@ -51,22 +52,22 @@ INCIDENTS = (
     Trouble(WEB, 10 * DAY + 13 * HOUR, 70, {"traffic": -0.85}),  # as quiet as night, at noon
     Trouble(("db-01",), 12 * DAY + 10 * HOUR, 2 * HOUR, {"disk_io": 240}),
     Trouble(("web-02",), PAST - 20, 3 * HOUR, {"errors": 5}, AGAIN),  # a failing dependency
-    Trouble(("db-01",), PAST + 90, 2 * HOUR, {"cpu": 7}, AGAIN),  # too high for this traffic
+    Trouble(("db-01",), PAST + 90, 2 * HOUR, {"traffic": -0.25, "cpu": 13}, AGAIN),  # in its range
     Trouble((*API, "web-01"), PAST + 4 * HOUR, 90, {"latency": 120}, AGAIN),
 )
 BACKUP = Trouble(("db-02",), 2 * HOUR, 40, {"disk_io": 300}, DAY)  # nightly, and so normal
-DRIFT = Trouble(("api-02",), 13 * DAY + 4 * HOUR, np.inf, {"memory": 1.8})  # a hungrier release
+DRIFT = Trouble(("api-02",), PAST - 9 * HOUR, np.inf, {"memory": 1.8})  # a hungrier release
 ABSENT = (
     Trouble(("queue-01",), PAST + 30, np.inf, {}),  # falls silent
     Trouble(("web-04",), 0, PAST, {}),  # is new, and so warms up
 )
 
 
-def readings() -> Iterator[Floats]:
-    """Each minute's hosts x metrics, the same on every run."""
+def readings() -> Iterator[tuple[int, Floats]]:
+    """Each reading's minute and its hosts x metrics, the same on every run."""
     random, causes = np.random.default_rng(7), np.zeros((len(HOSTS), 3))
     level, *response, noise = np.array(list(METRICS.values()), dtype=np.float64).T
-    for minute in itertools.count():
+    for minute in itertools.count(0, STEP):
         news = random.standard_normal(causes.shape)
         causes = PERSISTENCE * causes + (1 - PERSISTENCE**2) ** 0.5 * news
         daylight = (1 - np.cos(2 * np.pi * (minute - 2 * HOUR) / DAY)) / 2
@@ -80,19 +81,24 @@ def readings() -> Iterator[Floats]:
                 hosts = [HOSTS.index(host) for host in trouble.hosts]
                 drive[hosts, 0] += trouble.change.get("traffic", 0)
                 extra[hosts] += [trouble.change.get(metric, 0) for metric in METRICS]
-        yield (level + drive @ response + extra).round(2)
+        yield minute, (level + drive @ response + extra).round(2)
 
 
-def bursts(speed: float, stop: threading.Event) -> Iterator[dict[str, bytes]]:
-    """Each minute's JSON events by host: the past at once, and then `speed` minutes a second."""
+def bursts(speed: float, stop: threading.Event) -> Iterator[tuple[int, dict[str, bytes]]]:
+    """Each reading as JSON events by host: the past at once, and then `speed` minutes a second."""
     midnight = (int(time.time()) // 60 // DAY - PAST // DAY) * DAY
-    for minute, values in enumerate(readings()):
-        if stop.wait(0 if minute < PAST else 1 / speed):
+    for minute, values in readings():
+        if stop.wait(0 if minute < PAST else STEP / speed):
             return
         absent = [host for trouble in ABSENT if trouble.is_on(minute) for host in trouble.hosts]
         at = {"ts": 60 * (midnight + minute)}
-        yield {
-            host: msgspec.json.encode({"host": host} | at | dict(zip(METRICS, row, strict=True)))
-            for host, row in zip(HOSTS, values.tolist(), strict=True)
-            if host not in absent
-        }
+        yield (
+            minute,
+            {
+                host: msgspec.json.encode(
+                    {"host": host} | at | dict(zip(METRICS, row, strict=True))
+                )
+                for host, row in zip(HOSTS, values.tolist(), strict=True)
+                if host not in absent
+            },
+        )

@@ -20,7 +20,7 @@ from streampca_connectors.kafka import Cluster
 from streampca_connectors.kafka.memory import MemoryCluster
 
 TOPIC, PARTITIONS = "fleet", 4
-KEPT = 150_000  # records of a partition, which is room for the whole past of its hosts
+KEPT = 100_000  # records of a partition, which is room for the whole past of its hosts
 SPEED = 10  # simulated minutes a second, which plays the fleet's script within a minute
 GARBLED_EVERY = 5000  # minutes, so that there are rejects to see
 
@@ -41,7 +41,7 @@ def run_demo(listen: str, stop: threading.Event) -> None:
                 f"{SPEED} minutes a second"
             )
             console.out(f"Live page: {url}/\nMetrics: {url}/metrics")
-            jobs: list[Callable[[], object]] = [worker.run, lambda: _send(cluster, stop)]
+            jobs: list[Callable[[], object]] = [worker.run, lambda: _send(cluster, worker, stop)]
             running = [pool.submit(job) for job in jobs]
             for job in running:
                 job.add_done_callback(lambda _: stop.set())
@@ -66,10 +66,15 @@ def _config(folder: Path) -> Config:
     )
 
 
-def _send(cluster: Cluster, stop: threading.Event) -> None:
+def _send(cluster: Cluster, worker: Worker, stop: threading.Event) -> None:
     with closing(cluster.producer()) as producer:
-        for minute, burst in enumerate(fleet.bursts(SPEED, stop), start=1):
-            events = [*burst.values()]
+        sent = 0
+        for minute, burst in fleet.bursts(SPEED, stop):
+            # The script goes on once the past is scored, however slow this machine is.
+            while minute == fleet.PAST and worker.snapshot.totals.events < sent:
+                if stop.wait(0.1):
+                    return
+            producer.send(TOPIC, [*burst.values()], [host.encode() for host in burst])
+            sent += len(burst)
             if minute % GARBLED_EVERY == 0:
-                events[0] = events[0][:40]
-            producer.send(TOPIC, events, [host.encode() for host in burst])
+                producer.send(TOPIC, [burst["web-01"][:40]], [b"web-01"])
