@@ -21,7 +21,7 @@ def incident(key, start, length=None, *, until=600, features=("latency",), sever
     """The first feature jumps from 85 to 480. An open one is known for `until` seconds."""
     end = None if length is None else start + length
     times = np.linspace(start - 1200, start + until if end is None else end + 600, 128)
-    during = (times >= start) & (times <= (end or np.inf))
+    during = (times >= start) & (times < (end or np.inf))
     noise = np.random.default_rng(int(start)).normal(0, 5, (3, len(features), 128))
     series = tuple(
         Series(

@@ -42,7 +42,7 @@ def feature(record: IncidentRecord, series: Series, axis: Axis) -> Figure:
 def relation(record: IncidentRecord, blamed: Series, related: Series) -> Figure:
     """Two features against each other, with the incident's events apart from the rest."""
     times, x, y = np.array([record.sketch.times, related.values, blamed.values])
-    during = (times >= record.start) & (record.end is None or times <= record.end)
+    during = (times >= record.start) & (record.end is None or times < record.end)
     data = [
         marks.dots("before and after", x[~during], y[~during], BLUE, size=6),
         marks.dots("during the incident", x[during], y[during], RED, size=7, symbol="diamond"),
