@@ -56,7 +56,7 @@ INCIDENTS = (
     Trouble((*API, "web-01"), PAST + 4 * HOUR, 90, {"latency": 120}, AGAIN),
 )
 BACKUP = Trouble(("db-02",), 2 * HOUR, 40, {"disk_io": 300}, DAY)  # nightly, and so normal
-DRIFT = Trouble(("api-02",), PAST - 9 * HOUR, np.inf, {"memory": 1.8})  # a hungrier release
+DRIFT = Trouble(("api-02",), PAST - 11 * HOUR, np.inf, {"memory": 2.2})  # a hungrier release
 ABSENT = (
     Trouble(("queue-01",), PAST + 30, np.inf, {}),  # falls silent
     Trouble(("web-04",), 0, PAST, {}),  # is new, and so warms up
