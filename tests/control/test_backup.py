@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from streampca import Monitor
 from streampca.worker.control import payload
 from streampca.worker.seed import load_seed, save_seed
+from streampca_connectors.kafka.memory import MemoryCluster
 from tests.support.hosts import FEATURES, Hosts
 from tests.support.rig import correlated, wait_for
 
@@ -125,6 +126,15 @@ def test_each_partition_of_a_stream_without_a_key_gets_its_own_monitor_back(cons
     after = console.inspect(stream.path)["keys"]
     assert [key["events"] for key in after] == [1400, 700]
     assert [key["usual"] for key in after] == [key["usual"] for key in before]
+
+
+def test_a_state_file_is_exported_without_its_cluster(console, hosts):
+    local = Hosts(hosts.cluster, console.folder, 1, state={"file": str(console.folder / "db")})
+    local.send(20)
+    local.run()
+    console.attach(MemoryCluster())
+    assert "No worker could be asked" in console.ok("export", local.path, console.folder / "out")
+    assert load_seed(console.folder / "out").keys() == set(local.keys)
 
 
 def trained(features):

@@ -121,6 +121,22 @@ def test_an_incident_in_a_freeze_is_recorded_as_such_and_pages_nobody(console, h
     assert frozen == {"web-1": True, "web-2": False}
 
 
+def test_wild_commands_of_other_programs_hold_up_no_other(console, hosts):
+    wild = [
+        {"command": "rebaseline", "after": {hosts.topic: {"0": 10**30}}},
+        {"command": "rebaseline", "key": "none", "after": {hosts.topic: {"0": 10**15, "9": 1}}},
+        {"command": "restore", "id": "a", "payload": 10**9},
+        {"command": "restore", "id": "b", "payload": -1},
+        {"command": "accept", "key": "web-1", "during": [5, 1]},
+        {"command": "freeze", "key": "db-1", "until": 1e300},
+    ]
+    hosts.write([json.dumps(each | {"time": 0}).encode() for each in wild], role="control")
+    with hosts.running():
+        assert console.ok("rebaseline", hosts.path) == "Rebaselined 3 keys.\n"
+    assert len(hosts.read("drift")) == 3
+    assert "db-1 is frozen" in console.ok("inspect", hosts.path)
+
+
 def test_what_no_worker_could_obey_is_refused(console, hosts):
     assert "--for must be a duration" in console.refused("freeze", hosts.path, "--for", "soon")
     assert "at most 365d" in console.refused("freeze", hosts.path, "--for", "400d")

@@ -8,7 +8,8 @@ import typer
 
 from streampca.cli.control.arguments import WAIT, ConfigArgument, KeyOption, WaitOption
 from streampca.cli.options import check_output
-from streampca.errors import ConfigError, NotReady, StateError
+from streampca.errors import ConfigError, StateError
+from streampca_connectors.errors import ConnectorError
 
 if TYPE_CHECKING:
     from streampca.worker.config import Config
@@ -27,6 +28,7 @@ def export(
     from streampca.cli.control import session
     from streampca.views.text import counted
     from streampca.worker.checkpoints.reading import read_state
+    from streampca.worker.control.client import Outcome
     from streampca.worker.control.holdings import as_state_file, waiting_keys
     from streampca.worker.control.protocol import Command
 
@@ -35,11 +37,16 @@ def export(
         for precious in filter(None, (str(config), settings.state.file)):
             check_output(out, precious)
         now, ends = time.time(), client.input_ends()
-        outcome = client.ask(Command(command="checkpoint", key=key, time=now, after=ends))
+        try:
+            outcome = client.ask(Command(command="checkpoint", key=key, time=now, after=ends))
+        except ConnectorError as error:
+            if not settings.state.file:
+                raise
+            outcome = Outcome(f"No worker could be asked ({error})")  # the file outlives a cluster
         state = read_state(settings, cluster)
         file = as_state_file(state, waiting_keys(settings, cluster, state))
     if not file.monitors:
-        raise NotReady(f"{settings.name} has stored no key yet, so {out} was not written")
+        raise session.nothing_stored(settings)
     session.check_key(key, file.monitors, settings.name)
     file = file if key is None else file.only(key)
     file.save(out)

@@ -94,7 +94,7 @@ def of_workers(
             jobs.append(partial(_of_cell, name, number, stored, frozen_until, key is not None))
     return Contents(
         source,
-        min(stored.format for stored in state.values() if stored.head),
+        min((stored.format for stored in state.values()), default=FORMAT),
         sum(partition.size for partition in partitions),
         partitions,
         [Freeze(*each) for each in freezes.items()],

@@ -20,7 +20,7 @@ def lines(contents: Contents) -> Iterator[str]:
     yield f"{contents.source}: format {contents.format}, {decimal(contents.size)}"
     for freeze in contents.freezes:
         whom = "Every key" if freeze.key is None else name(freeze.key)
-        yield f"{whom} is frozen until {moment(freeze.until)} UTC"
+        yield f"{whom} is frozen until {_when(freeze.until)} UTC"
     if contents.partitions:
         rows = [
             [f"{figure:,}" for figure in (p.partition, p.position or 0, p.keys)] + [decimal(p.size)]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streampca.cli.control.arguments import KeyOption
-from streampca.errors import NotReady
 
 if TYPE_CHECKING:
     from streampca.cli.control.contents import Contents
@@ -48,6 +47,6 @@ def _read(path: Path, key: str | None) -> Contents:
         with session.client_for(path, key) as client:
             name, state = client.config.name, read_state(client.config, client.cluster)
             waiting = waiting_keys(client.config, client.cluster, state)
-    if not any(stored.head for stored in state.values()):
-        raise NotReady(f"{name} has no stored state: no worker has written a checkpoint yet")
+        if not state:
+            raise session.nothing_stored(client.config)
     return contents.of_workers(name, state, waiting, key)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import typer
 
-from streampca.errors import ConfigError, StateError
+from streampca.errors import ConfigError, NotReady, StateError
 from streampca.views.text import counted
 from streampca.worker.checkpoints.reading import read_state
-from streampca.worker.config import load_config, seconds
+from streampca.worker.config import Config, load_config, seconds
 from streampca.worker.control.client import Client, Outcome
 from streampca.worker.control.protocol import LONGEST_TEXT, Command
 from streampca_connectors.errors import ConnectorError
@@ -60,6 +60,12 @@ def check_reached(client: Client, key: str | None, outcome: Outcome) -> None:
         known = {name for stored in state.values() for name in stored.keys}
     if known:
         check_key(key, known, client.config.name)
+
+
+def nothing_stored(config: Config) -> NotReady:
+    if (file := config.state.file) and not Path(file).exists():
+        return NotReady(f"{config.name} has no stored state here: state.file {file} does not exist")
+    return NotReady(f"{config.name} has no stored state: no worker has saved a key yet")
 
 
 def report(outcome: Outcome, done: str, queued: str) -> None:

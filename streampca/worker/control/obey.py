@@ -124,10 +124,7 @@ class Commands:
 
     def _hear(self, command: Command, offset: int, partition: Partition) -> None:
         self._say(command.id, partition.number)
-        context, ends = self._context, command.after
-        if not context.gathered:
-            topic, number = context.config.kafka.topics[0], partition.number
-            ends = {topic: {number: ends[topic][number]}} if number in ends.get(topic, ()) else {}
+        context, ends = self._context, self._relevant_ends(command, partition)
         at_once = (
             not ends
             # A new worker reads its history with the restored monitors, and need not warm up.
@@ -142,6 +139,15 @@ class Commands:
             control = partition.control
             partition.control = replace(control, deferred=(*control.deferred, deferred))
             self._obey_due(partition)
+
+    def _relevant_ends(self, command: Command, partition: Partition) -> dict[str, dict[int, int]]:
+        """Those of the input partitions whose events reach this one."""
+        found: dict[str, dict[int, int]] = {}
+        for topic in self._context.metadata.inputs:
+            for number in range(topic.partitions) if self._context.gathered else [partition.number]:
+                if (end := command.after.get(topic.name, {}).get(number)) is not None:
+                    found.setdefault(topic.name, {})[number] = end
+        return found
 
     def _obey_due(self, partition: Partition) -> None:
         context, position = self._context, partition.position or 0

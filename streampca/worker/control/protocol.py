@@ -8,6 +8,7 @@ LONGEST_TEXT = 1000
 
 type Verb = Literal["rebaseline", "freeze", "accept", "restore", "checkpoint"]
 type Text = Annotated[str, msgspec.Meta(max_length=LONGEST_TEXT)]
+type Offset = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 type Period = tuple[float, float | None]  # a start, and an end if there is one yet
 
 KEYS_IN_AN_ANSWER = 500  # the longest keys then fill half of the record that a broker takes
@@ -21,11 +22,11 @@ class Command(msgspec.Struct, frozen=True, kw_only=True):
     key: Text | None = None  # None is every key
     time: float  # when it was issued
     id: Text | None = None  # without one, it gets no answer
-    after: dict[str, dict[int, int]] = {}  # the input's end offsets then, by topic and partition
+    after: dict[str, dict[int, Offset]] = {}  # the input's end offsets then, by topic and partition
     until: float | None = None  # when a freeze ends
     incident: Text | None = None  # the one to accept
     during: Period | None = None  # or: accept those that overlap this
-    payload: int | None = None  # the offset from which to look for a restore's state file
+    payload: Offset | None = None  # the offset from which to look for a restore's state file
 
     def __post_init__(self) -> None:
         if self.command == "freeze" and self.until is None:
