@@ -89,7 +89,7 @@ class Blamed(msgspec.Struct, gc=False):
     share: float
     value: float
     expected: float
-    usual: float = math.nan
+    usual: float
 
 
 class ScoreRecord(msgspec.Struct, gc=False, omit_defaults=True):

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from streampca import __version__
+from streampca.cli.backtest import backtest
 from streampca.cli.check import check
 from streampca.cli.control import accept, export, freeze, inspect, rebaseline, restore
 from streampca.cli.demo import demo
@@ -13,6 +14,7 @@ from streampca.cli.init import init
 from streampca.cli.replay import replay
 from streampca.cli.run import run
 from streampca.cli.score import score
+from streampca.cli.transform import transform
 from streampca.errors import ConfigError, NotReady, StateError
 from streampca_connectors.errors import ConnectorError, SettingsError
 
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so secrets
 )
 for command in (
-    *(demo, run, init, check, fit, score, replay),
+    *(demo, run, init, check, fit, score, backtest, transform, replay),
     *(inspect, export, restore, accept, rebaseline, freeze),
 ):
     app.command()(command)

@@ -116,9 +116,9 @@ class KeyTable:
 
     def loser(self, rivals: Rivals, now: float) -> str | None:
         """The rival that must make room at this event time, if any."""
-        if rivals.stopped is not None and not self.monitors[rivals.stopped].status.warm_up >= 1:
+        if rivals.stopped is not None and not self.monitors[rivals.stopped].is_warm:
             return rivals.stopped
-        clock = None if rivals.quiet is None else self.monitors[rivals.quiet].status.time
+        clock = None if rivals.quiet is None else self.monitors[rivals.quiet].time
         return rivals.quiet if clock is not None and now - clock > self._idle else None
 
 

@@ -194,5 +194,9 @@ class Pipeline:
 
     def _run_monitors(self, batch: Batch, prepared: Floats) -> Scores:
         if batch.keys is None:
-            return self.monitors[UNKEYED].process(prepared, t=batch.times)
-        return process_by_key(self.monitors, batch.keys, prepared, t=batch.times)
+            return self.monitors[UNKEYED].process(
+                prepared, t=batch.times, positions=batch.positions
+            )
+        return process_by_key(
+            self.monitors, batch.keys, prepared, t=batch.times, positions=batch.positions
+        )

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from streampca import records
 from streampca.inputs import Floats
 from streampca.model import SCHEMA
-from streampca.monitor import Blame, DriftChange, Monitor, Scores
-from streampca.monitor.results import IncidentChange
+from streampca.monitor import Blame, DriftChange, IncidentChange, Monitor, Scores
 from streampca.pipeline.keys import UNKEYED
 from streampca.pipeline.units import Units
 from streampca.records import Blamed, DriftRecord, IncidentRecord, Origin, ScoreRecord
@@ -39,7 +38,7 @@ class Scored:
         self.keys, self.times, self.positions = batch.keys, batch.times, batch.positions
         self.keep = {field: batch.texts[field] for field in keep}
         self.score, self.limit, self.anomaly = scores.score, scores.limit, scores.anomaly
-        self.incident: NDArray[np.int64] = getattr(scores, "incident", np.zeros(len(scores), int))
+        self.incident = scores.incident
 
     def __len__(self) -> int:
         return len(self.score)
@@ -87,7 +86,7 @@ class Scored:
     def incident_changes(self) -> list[IncidentChange]:
         return [
             change._replace(incident=self._units.incident(change.incident))
-            for change in getattr(self.scores, "incident_changes", ())
+            for change in self.scores.incident_changes
         ]
 
     def incident_ids(self) -> list[str | None]:

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from streampca.inputs import Floats
 from streampca.model import Model
-from streampca.monitor import Blame, Drift, Status
-from streampca.monitor.results import DriftDetail, Incident, Series
+from streampca.monitor import Blame, Drift, DriftDetail, Incident, Status
+from streampca.monitor.results import Series
 from streampca_connectors.values import MAX_VALUE
 
 Step = Literal["rate", "log", "share"]
@@ -98,7 +98,7 @@ class Units:
 
     def blame(self, blame: Blame) -> Blame:
         feature, share, *values = blame
-        return type(blame)(self.name(feature), share, *(self._value(feature, x) for x in values))
+        return Blame(self.name(feature), share, *(self._value(feature, x) for x in values))
 
     def incident(self, incident: Incident) -> Incident:
         if not self.prepared:

@@ -1,56 +1,78 @@
-"""Score records as CSV, in which a key or a feature's name cannot become a formula."""
+"""Records as CSV, in which no key, name or kept text can become a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from streampca.monitor import Scores
-
-HEADER = b"offset,key,time,status,score,limit,anomaly,t2,spe,blame,missing\n"
+from streampca.pipeline import Scored
+from streampca.records import IncidentRecord, Origin
 
 # A spreadsheet may also start a cell after a semicolon, a tab or a line break.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@])"
+_NUMBER = r"^[+-]?\d+(\.\d+)?([eE][+-]?\d+)?$"
 
 
-def encode_score_rows(
-    scores: Scores,
-    offsets: NDArray[np.int64],
-    *,
-    times: NDArray[np.float64] | None = None,
-    keys: Sequence[str] | None = None,
-    anomalies_only: bool = False,
-) -> bytes:
-    """The rows under `HEADER`. `blame` and `missing` hold names, the most to blame first."""
-    blame: list[str | None] = [None] * len(scores)
-    for row, causes in scores.blame().items():
+def scores(scored: Scored, origin: Origin, anomalies_only: bool, header: bool) -> bytes:
+    """`blame` and `missing` hold names, the most to blame first. Kept fields come last."""
+    blame: list[str | None] = [None] * len(scored)
+    for row, causes in scored.blame().items():
         blame[row] = ", ".join(cause.feature for cause in causes)
-    missing: list[str | None] = [None] * len(scores)
-    absent, features = np.isnan(scores.values), np.array(scores.features, dtype=object)
+    missing: list[str | None] = [None] * len(scored)
+    absent, features = np.isnan(scored.values), np.array(scored.features, dtype=object)
     for row in np.flatnonzero(absent.any(axis=1)).tolist():
         missing[row] = ", ".join(features[absent[row]])
     frame = pl.select(
-        offset=pl.Series(offsets),
-        key=_as_text(keys),
-        time=pl.lit(None) if times is None else pl.Series(times),
-        status=pl.Series(["ok", "warming_up"]).gather(np.isnan(scores.score).astype(np.uint8)),
-        score=pl.Series(scores.score),
-        limit=pl.Series(scores.limit),
-        anomaly=pl.Series(scores.anomaly),
-        t2=pl.Series(scores.t2),
-        spe=pl.Series(scores.spe),
-        blame=_as_text(blame),
-        missing=_as_text(missing),
-    ).fill_nan(None)
-    if anomalies_only:
-        frame = frame.filter("anomaly")
-    return frame.write_csv(include_header=False).encode()
-
-
-def _as_text(cells: Sequence[str | None] | None) -> pl.Series | None:
-    return (
-        None
-        if cells is None
-        else pl.Series(cells, dtype=pl.String).str.replace_all(_FORMULA, "$1'$2")
+        offset=pl.Series(np.asarray(origin.columns(scored.positions)[1])),
+        key=as_text(scored.keys),
+        time=None if scored.times is None else pl.Series(scored.times),
+        status=pl.Series(["ok", "warming_up"]).gather(np.isnan(scored.score).astype(np.uint8)),
+        score=pl.Series(scored.score),
+        limit=pl.Series(scored.limit),
+        anomaly=pl.Series(scored.anomaly),
+        t2=pl.Series(scored.t2),
+        spe=pl.Series(scored.spe),
+        blame=as_text(blame),
+        missing=as_text(missing),
+        incident=as_text(scored.incident_ids() if scored.incident.any() else None),
     )
+    frame = with_kept(frame, scored.keep)
+    return encode(frame.filter("anomaly") if anomalies_only else frame, header)
+
+
+def incidents(records: Sequence[IncidentRecord], header: bool) -> bytes:
+    columns = {
+        name: as_text([getattr(record, name) for record in records])
+        for name in ("id", "key", "event", "kind", "outcome")
+    } | {
+        name: pl.Series([getattr(record, name) for record in records], dtype=pl.Float64)
+        for name in ("start", "opened", "end", "severity")
+    }
+    blame = [", ".join(blamed.feature for blamed in record.blame) for record in records]
+    return encode(pl.DataFrame(columns | {"blame": as_text(blame)}), header)
+
+
+def with_kept(
+    frame: pl.DataFrame, kept: Mapping[str, Sequence[str | None]], quoted: bool = True
+) -> pl.DataFrame:
+    """A field that is called like a column of the frame becomes `keep.NAME`."""
+    column = _quoted if quoted else partial(pl.Series, dtype=pl.String)
+    for field, cells in kept.items():
+        [name] = column([f"keep.{field}" if field in frame.columns else field])
+        frame = frame.with_columns(column(cells).alias(name))
+    return frame
+
+
+def encode(frame: pl.DataFrame, header: bool) -> bytes:
+    return frame.fill_nan(None).write_csv(include_header=header).encode()
+
+
+def as_text(cells: Sequence[str | None] | None) -> pl.Series | None:
+    return None if cells is None else _quoted(cells)
+
+
+def _quoted(cells: Sequence[str | None]) -> pl.Series:
+    texts = pl.Series(cells, dtype=pl.String)
+    is_number = texts.str.contains(_NUMBER).fill_null(False)
+    return texts.zip_with(is_number, texts.str.replace_all(_FORMULA, "$1'$2"))
