@@ -85,7 +85,8 @@ class ConfluentConsumer(Consumer):
             self._client.commit, offsets=offsets(self.topic, positions), asynchronous=False
         )
         with translated("commit offsets", CommitFailed):
-            for result in within(TIMEOUT, commit) or ():
+            results: Any = within(TIMEOUT, commit)
+            for result in results:
                 if result.error:
                     raise KafkaException(result.error)
 
