@@ -36,7 +36,7 @@ def decode(annotation: Any, value: Any) -> NDArray[Any]:
     dtype, code, _ = _DECLARED.get(id(annotation)) or _declare(annotation)
     if type(value) is not Ext or value.code != code:
         raise TypeError(f"Expected an array of {dtype}")
-    data = value.data
+    data: Any = value.data  # bytes
     header = _READ_SHAPE[data[0]]
     array: NDArray[Any] = np.ndarray(header.unpack_from(data), dtype, data, header.size)
     if header.size + array.nbytes != len(data):
