@@ -31,7 +31,7 @@ def what(record: IncidentRecord) -> str:
         phrase = f"stuck at {value}{against}"
     elif breaks_relation(first):
         value, expected = text.contrast(first.value, first.expected)
-        phrase = f"was {value}, where the other features imply {expected} and {usual} is usual"
+        phrase = f"was {value}, where the other features imply {expected} ({usual} is usual)"
     else:
         phrase = f"{_moved(first.usual, first.value)} to {value}{against}"
     others = [blamed.feature for blamed in rest if blamed.share >= MINOR_SHARE]

@@ -9,11 +9,13 @@ from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+from msgspec import structs
 
 from streampca.errors import ConfigError
+from streampca.monitor import Drift
 from streampca.worker.http import page
 from streampca.worker.http.server import MAX_CLIENTS, parse_address, serve
-from tests.views.scenes import START, incident
+from tests.views.scenes import START, drift, incident, snapshot_of
 
 
 @pytest.fixture
@@ -101,6 +103,14 @@ def test_keys_come_by_urgency_and_unknown_names_have_no_document(port, scene):
     assert (tiles["Lag"], tiles["Rejects"], tiles["Not judged yet"]) == ("42", "7", "1")
     assert read(port, "key", scene.CALM)["key"] == scene.CALM
     assert (read(port, "key", "nobody"), read(port, "incident", "nothing")) == (None, None)
+
+
+def test_a_key_in_an_incident_still_counts_as_drifting(port, scene):
+    status = structs.replace(scene.monitors[scene.TROUBLED].status, drift=Drift(detected=True))
+    scene.snapshot = snapshot_of({scene.TROUBLED: status})
+    scene.history.add([drift("another worker's", START)])
+    tiles = {tile["label"]: tile["value"] for tile in read(port)["tiles"]}
+    assert (tiles["In incident"], tiles["Drifting"]) == ("1", "2")
 
 
 def test_a_document_is_built_once_for_all_who_ask_within_its_rest(port, scene, monkeypatch):

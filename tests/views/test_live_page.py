@@ -56,11 +56,11 @@ def test_a_broken_relation_is_drawn_as_one_feature_against_the_other(page, url, 
     scene.history.add([replace(record, sketch=replace(record.sketch, related=mem))])
     go(page, url, incident=record.id)
     expect(page.locator("h2")).to_have_text(
-        f"db: {cpu} was 55, where the other features imply 42 and 54 is usual"
+        f"db: {cpu} was 55, where the other features imply 42 (54 is usual)"
     )
-    outside, during = figure(page, "#chart-1")["data"]
+    outside, during = figure(page, "#chart-0")["data"]
     assert max(outside["y"]) < min(during["y"])
-    expect(page.locator("#chart-1 .xtitle")).to_have_text(mem)
+    expect(page.locator("#chart-0 .xtitle")).to_have_text(mem)
     expect(page.locator(".plot a")).to_have_count(0)
 
 
@@ -89,6 +89,10 @@ def test_incidents_are_ranked_grouped_and_filtered(page, url, scene):
     page.get_by_label("From", exact=True).fill("2024-03-01T08:00")
     expect(entries).to_have_text([scene.TROUBLED])
 
+    go(page, url)
+    expect(entries).to_have_count(7)
+    page.locator('select[name="last"]').select_option("hour")
+    expect(entries).to_have_text([scene.TROUBLED])
     go(page, url)
     expect(entries).to_have_count(7)
     track = page.locator(".track").last.bounding_box()

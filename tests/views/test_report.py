@@ -38,7 +38,7 @@ def test_figures_follow_plotlys_schema(scene):
     scene.history.add([related, drift(scene.TROUBLED, START)])
     found = documents(score_report(scene.history, scene.monitors, title="x.csv"))
     key, charts = found[f"key/{scene.TROUBLED}"], found[f"incident/{record.id}"]["charts"]
-    assert [chart["title"] for chart in charts] == ["a", "a against b", "b"]
+    assert [chart["title"] for chart in charts] == ["a against b", "a", "b"]
     for chart in [*charts, key["score"], key["model"]["scree"], key["model"]["scatter"]]:
         assert Figure(chart["figure"]).data  # it raises on an unknown property
 

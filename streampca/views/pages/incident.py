@@ -76,7 +76,7 @@ def _times(record: IncidentRecord, axis: Axis, now: float) -> list[Fact]:
 
 
 def _charts(record: IncidentRecord, axis: Axis) -> list[Chart]:
-    """Each blamed feature. A broken relation comes second, and the related feature last."""
+    """Each blamed feature. A broken relation comes before them, and the related feature after."""
     sketch = record.sketch
     series = {series.feature: series for series in sketch.series} if sketch.times else {}
     hints = {b.feature: f"{b.share:.0%} of the blame" for b in record.blame if b.feature in series}
@@ -91,7 +91,7 @@ def _charts(record: IncidentRecord, axis: Axis) -> list[Chart]:
         Chart(feature, hint, evidence.feature(record, series[feature], axis))
         for feature, hint in hints.items()
     ]
-    return [*charts[:1], *pairs, *charts[1:]]
+    return [*pairs, *charts]
 
 
 def _position(position: Position, in_file: bool) -> str:

@@ -88,9 +88,12 @@ def overview(
     """`held` are the keys whose monitors are at hand. Any others are known only by their lines."""
     keys = key_rows(held, incidents, drifts)
     states = Counter(row.state for row in keys)
+    # A key that is in an incident may be drifting too.
+    states["drifting"] = len({line.key for line in drifts if line.end is None} - held.keys())
+    states["drifting"] += sum(row.state == "drifting" for row in held.values())
     judged = bool(incidents or drifts) or any(row.state != "warming" for row in keys)
     times = [*map(axis.place, span or ()), *_times(incidents), *_times(drifts)]
-    tiles = [*_state_facts(states, keyed, judged), *frame.tiles]
+    tiles = [*(_state_facts(states, len(keys), judged) if keyed else ()), *frame.tiles]
     return Overview(
         **asdict(replace(frame, tiles=tiles)),
         verdict=_verdict(incidents, states, keyed, judged),
@@ -127,16 +130,14 @@ def _times(lines: Iterable[Line]) -> list[float]:
     return [time for line in lines for time in (line.start, line.end) if time is not None]
 
 
-def _state_facts(states: Counter[State], keyed: bool, judged: bool) -> list[Fact]:
+def _state_facts(states: Counter[State], keys: int, judged: bool) -> list[Fact]:
     def among(label: str, state: State, tone: Tone, note: str = "") -> Fact:
         found = states[state]
         if not judged and state != "warming":
             return Fact(label, "n/a", "not judged yet")
-        note = note or f"of {text.counted(states.total(), 'key')}"
+        note = note or f"of {text.counted(keys, 'key')}"
         return Fact(label, f"{found:,}", note, tone if found else "plain")
 
-    if not keyed:
-        return []
     pending = f"and {states['pending']:,} pending" if states["pending"] else ""
     return [
         among("In incident", "incident", "bad"),

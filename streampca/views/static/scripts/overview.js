@@ -8,10 +8,11 @@ import { link } from "./route.js";
 import { timeline } from "./timeline.js";
 
 const UNFOLDED = 3; // members of a group that show before it is opened
+const PERIODS = { hour: 3600, day: 86_400, week: 604_800 };
 
 export function overviewView(overview, filters) {
   const shown = filtered(overview, filters);
-  const narrowed = ["search", "feature", "from", "to"].some((filter) => filters[filter]);
+  const narrowed = ["search", "feature", "last", "from", "to"].some((filter) => filters[filter]);
   const none = (absent) => (narrowed ? "Nothing passes these filters." : overview.judged ? absent : "Not judged yet.");
   const { label, note, tone } = overview.verdict;
   return [
@@ -32,15 +33,15 @@ export function overviewView(overview, filters) {
         "drifts",
         "Drift",
         "slow and lasting changes",
-        list("drifts", shown.drifts, driftEntry, none("None confirmed."), 8),
+        list("drifts", shown.drifts, driftEntry, none("None confirmed."), 5),
       ),
     ),
   ];
 }
 
-function filtered(overview, { search = "", feature, from, to }) {
+function filtered(overview, { search = "", feature, last: period, from, to }) {
   const [first, last] = overview.span ?? [0, 1];
-  const since = parsed(from, overview.timed);
+  const since = parsed(from, overview.timed) ?? (Object.hasOwn(PERIODS, period) ? last - PERIODS[period] : undefined);
   const until = parsed(to, overview.timed);
   const named = (key) => key.toLowerCase().includes(search.toLowerCase());
   const passes = (line) =>
@@ -67,13 +68,16 @@ function filterBar(overview, filters, narrowed) {
   const field = (label, input) => h("label", { "data-id": label }, h("small", null, label), input);
   const type = overview.timed ? "datetime-local" : "number";
   const time = (filter) => h("input", { name: filter, type, step: 1, value: filters[filter] });
-  const option = (feature) => h("option", { value: feature, selected: feature === filters.feature }, feature);
+  const option = (filter) => (value) => h("option", { value, selected: value === filters[filter] }, value);
+  const choice = (filter, values) =>
+    h("select", { name: filter }, h("option", { value: "" }, "Any"), values.map(option(filter)));
   return h(
     "div.filters",
     { role: "search" },
     overview.keyed &&
       field("Key", h("input", { name: "search", type: "search", placeholder: "Any", value: filters.search })),
-    field("Feature", h("select", { name: "feature" }, h("option", { value: "" }, "Any"), features.map(option))),
+    field("Feature", choice("feature", features)),
+    overview.timed && field("Last", choice("last", Object.keys(PERIODS))),
     field("From", time("from")),
     field("To", time("to")),
     narrowed && h("a", { href: link() }, "Clear"),
