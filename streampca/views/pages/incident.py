@@ -10,6 +10,8 @@ from streampca.views.content import Chart, Fact, IncidentPage
 from streampca.views.figures import evidence
 from streampca.views.pages.lines import incident_line
 
+DRAWN_SHARE = 0.08  # of the blame: a feature with less has seldom done anything to see
+
 _KINDS = {
     "stuck": "The value stopped changing, which it seldom does.",
     "missing": "Events kept coming, without this field.",
@@ -79,7 +81,8 @@ def _charts(record: IncidentRecord, axis: Axis) -> list[Chart]:
     """Each blamed feature. A broken relation comes before them, and the related feature after."""
     sketch = record.sketch
     series = {series.feature: series for series in sketch.series} if sketch.times else {}
-    hints = {b.feature: f"{b.share:.0%} of the blame" for b in record.blame if b.feature in series}
+    causes = [*record.blame[:1], *(b for b in record.blame[1:] if b.share >= DRAWN_SHARE)]
+    hints = {b.feature: f"{b.share:.0%} of the blame" for b in causes if b.feature in series}
     pairs = []
     if hints and sketch.related in series and wording.breaks_relation(record.blame[0]):
         blamed, related = series[next(iter(hints))], series[sketch.related]

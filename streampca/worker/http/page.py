@@ -140,8 +140,10 @@ class LivePage:
             Fact("Lag", f"{snapshot.lag:,}", partitions, "warn" if behind else "plain"),
             Fact("Rejects", f"{rejects:,}", reason, "warn" if many else "plain"),
         ]
-        if totals.late:
-            tiles.append(Fact("Late samples", f"{totals.late:,}", "left out of their rows"))
+        if totals.late or snapshot.unjoined:
+            tiles.append(
+                Fact("Late samples", f"{totals.late:,}", f"{snapshot.unjoined:,} wait to join")
+            )
         return tiles
 
     def _rate(self, snapshot: Snapshot) -> float | None:
