@@ -6,7 +6,7 @@ The worker and the commands write them from here. Their JSON Schemas are in `sch
 import base64
 import hashlib
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat, starmap
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streampca.model import SCHEMA
-from streampca.monitor import DriftChange, Scores
+from streampca.monitor import DriftChange
 from streampca.monitor.results import (
     DriftDetail,
     Incident,
@@ -48,7 +48,6 @@ _OPTIONAL = frozenset(
         "related",
     }
 )
-_STATUS = np.array(["ok", "warming_up"], object)
 _encoder = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # numpy's scalars
 
 
@@ -165,63 +164,6 @@ class RejectRecord(msgspec.Struct, kw_only=True):
     truncated: bool
     encoding: Literal["utf-8", "base64"]
     original: str
-
-
-def score_records(
-    scores: Scores,
-    offsets: NDArray[np.int64],
-    *,
-    partition: int = 0,
-    times: NDArray[np.float64] | None = None,
-    keys: Sequence[str] | None = None,
-    anomalies_only: bool = False,
-) -> Iterator[ScoreRecord]:
-    """A record for each row of `scores`, or for each anomaly.
-
-    They are made one at a time from views of the columns, with no Python code per row, so that an
-    encoder finds each record still in the processor's cache.
-    """
-    rows = np.flatnonzero(scores.anomaly) if anomalies_only else slice(None)
-    blame: list[list[Blamed] | None] = [None] * len(scores)
-    if scores.anomaly.any():
-        for row, features in scores.blame().items():
-            blame[row] = list(starmap(Blamed, features))
-
-    def column(values: NDArray[Any] | Sequence[Any] | None) -> Iterable[Any]:
-        if values is None:
-            return repeat(None)
-        if isinstance(values, np.ndarray):
-            return values[rows].data
-        return values if isinstance(rows, slice) else map(values.__getitem__, rows.data)
-
-    return map(
-        ScoreRecord,
-        repeat(SCHEMA),
-        repeat(partition),
-        column(offsets),
-        column(keys),
-        column(times),
-        _STATUS[np.isnan(scores.score[rows]).view(np.int8)].tolist(),
-        *map(column, (scores.score, scores.limit, scores.anomaly, scores.t2, scores.spe)),
-        column(blame),
-        _missing(scores.values[rows], scores.features),
-    )
-
-
-def encode_score_lines(scores: Scores, offsets: NDArray[np.int64], **options: Any) -> bytes:
-    """`score_records` as JSON Lines."""
-    return _encoder.encode_lines(score_records(scores, offsets, **options))
-
-
-def encode_scores(scores: Scores, offsets: NDArray[np.int64], **options: Any) -> list[bytes]:
-    """`score_records` as one JSON value each. Splitting lines costs less than a call for each."""
-    return encode_score_lines(scores, offsets, **options).split(b"\n")[:-1]
-
-
-def encode_drift(
-    change: DriftChange, *, key: str | None, partition: int, offset: int | None
-) -> bytes:
-    return encode(drift_record(change, key, Origin(partition), offset))
 
 
 def pack_positions(topic: int, partition: int, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -350,17 +292,6 @@ def encode_reject(
         original=original,
     )
     return _encoder.encode(record)
-
-
-def _missing(values: NDArray[np.float64], features: Sequence[str]) -> Iterable[list[str] | None]:
-    gaps = np.flatnonzero(np.isnan(values))
-    if not gaps.size:
-        return repeat(None)
-    rows, columns = np.divmod(gaps, values.shape[1])
-    names = np.array(features, object)[columns].tolist()
-    edges = np.searchsorted(rows, np.arange(len(values) + 1))
-    starts, ends = edges[:-1], np.minimum(edges[1:], edges[:-1] + MAX_NAMES)
-    return [names[start:end] or None for start, end in zip(starts.data, ends.data, strict=True)]
 
 
 def _nulls_to_nan(value: Any) -> Any:

@@ -8,7 +8,7 @@ comes back, so a flood of them displaces nothing and is itself displaced.
 import time
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -67,8 +67,7 @@ class KeyTable:
         return slot
 
     def usage(self, key: str) -> Usage:
-        usage: Usage = self._usage[self.slots[key]].item()
-        return usage
+        return cast(Usage, self._usage.item(self.slots[key]))
 
     def slots_of(self, keys: Sequence[str]) -> Indices:
         """Raises a KeyError if one of them has no slot."""

@@ -119,7 +119,7 @@ class Units:
         if not self.prepared:
             return status
         model = status.model if self.logs and status.drift.details else None
-        usual = model and dict(zip(model.features, model.mean.tolist(), strict=True))
+        usual = dict(zip(model.features, model.mean.tolist(), strict=True)) if model else None
         incident = status.incident and self.incident(status.incident)
         return replace(status, drift=self.drift(status.drift, usual), incident=incident)
 

@@ -1,6 +1,9 @@
 """`streampca backtest`, against the worker and against counts made here."""
 
+import base64
+import gzip
 import json
+import re
 from contextlib import nullcontext
 
 import numpy as np
@@ -21,6 +24,12 @@ def told(records):
     """What the last record of each incident says."""
     last = {record["id"]: record for record in records if record["kind"] != "silent"}
     return sorted([record[name] for name in TOLD] for record in last.values())
+
+
+def shown(report):
+    """The text of a report, which it holds compressed. The last part is plotly."""
+    *parts, _ = re.findall(r"H4sI[A-Za-z0-9+/=]+", report.read_text(encoding="utf-8"))
+    return b"".join(gzip.decompress(base64.b64decode(part)) for part in parts).decode()
 
 
 def counted(frame, sensitivity):
@@ -80,7 +89,13 @@ def test_people_get_sentences_a_table_and_a_report(console, fleet, tmp_path):
     assert "  false   b: x2 " in said
     assert "  missed  a: from 2026-01-06 17:40 to 17:49" in said
     assert "Sensitivity  Pages  Per key-week  Caught  Missed  False  Median delay" in said
-    assert "labelled.csv" in report.read_text(encoding="utf-8")
+    assert "Median delay" in shown(report)
+
+
+def test_a_report_of_scores_has_the_key_and_time_that_were_found(console, fleet, tmp_path):
+    console.ok("score", fleet.plain, "--anomalies-only", "--report", tmp_path / "out.html")
+    assert "Key: host" in shown(tmp_path / "out.html")
+    assert "from 2026-01-05 16:" in shown(tmp_path / "out.html")  # the first fault of host a
 
 
 @pytest.mark.parametrize(

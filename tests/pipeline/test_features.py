@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from streampca.errors import ConfigError
 from streampca.pipeline import model_record, pooled_model
-from tests.support.pipelines import Run
+from streampca_connectors.batch import Batch
+from tests.support.pipelines import EPOCH, Run
 
 nan = np.nan
 EXACT = {"half_life": None, "quarantine": 0}
@@ -125,3 +126,23 @@ def test_monitors_trained_without_a_key_are_refused_for_keyed_events():
     seed = {"": Run().send([[1, 2]]).pipeline.monitors[""].to_bytes()}
     with pytest.raises(ConfigError, match="trained without a key"):
         Run(key="host", seed=seed)
+
+
+def test_without_times_a_rate_is_per_row_of_its_key():
+    preparation = Run(key="host", rates=("a",)).factory.preparation()
+    for slot in range(2):
+        preparation.counters.put(slot, {})
+    counts = np.array([[0, 10, 2, nan, 4, 50], np.zeros(6)]).T
+    values, _ = preparation.apply(Batch(counts, np.arange(6)), np.arange(6) % 2)
+    assert_array_equal(values[:, 0], [nan, nan, 2, nan, 2, 20])
+
+
+def test_a_direction_follows_its_feature_through_preparation():
+    X = np.exp(np.random.default_rng(0).normal(3, 0.1, size=(900, 2)))
+    X[500:530, 0] /= 100
+    X[800:830, 0] *= 100
+    run = Run(logs=("a",), model={"directions": {"a": "up"}}).send(X, times=60 * np.arange(900))
+    [start] = {record.start - EPOCH for record in run.incidents}
+    assert start == pytest.approx(60 * 800, abs=300)
+    with pytest.raises(ConfigError, match="'c', which is not a feature"):
+        Run(model={"directions": {"c": "up"}})

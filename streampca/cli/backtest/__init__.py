@@ -29,11 +29,13 @@ def backtest(
     from streampca.cli.reading import say, write
     from streampca.cli.score.run import start
     from streampca.errors import ConfigError
+    from streampca.monitor import Incident
     from streampca.records import encode
 
     listed = read_faults(Path(label)) if label and Path(label).is_file() else None
     column = LabelColumn(label) if label and listed is None else None
-    spans, found = Spans(), {}
+    spans = Spans()
+    found: dict[tuple[str, str, float], Incident] = {}  # the latest word on each
     # What is learned does not depend on the sensitivity, so the highest one finds all incidents.
     with start(request, [column.name] if column else (), sensitivity="high") as run:
         if listed is not None and not run.timed:

@@ -108,9 +108,14 @@ class LabelColumn:
 def read_faults(path: Path) -> list[Fault]:
     """From CSV, JSON or JSON Lines with the fields `start`, `end` and perhaps `key`."""
     data = path.read_bytes()
-    reader = {b"{": pl.read_ndjson, b"[": pl.read_json}.get(data.lstrip()[:1])
     try:
-        frame = reader(data) if reader else pl.read_csv(data, infer_schema=False)
+        match data.lstrip()[:1]:
+            case b"{":
+                frame = pl.read_ndjson(data)
+            case b"[":
+                frame = pl.read_json(data)
+            case _:
+                frame = pl.read_csv(data, infer_schema=False)
     except pl.exceptions.PolarsError as error:
         raise ConfigError(f"cannot read {path}: {str(error).partition('\n')[0]}") from None
     rows = [{n.strip().lower(): cell for n, cell in row.items()} for row in frame.to_dicts()]

@@ -35,13 +35,14 @@ def score(
     from streampca.cli.reading import say, write
     from streampca.cli.score import spreadsheet
     from streampca.cli.score.run import start
-    from streampca.records import encode_lines, incident_record
+    from streampca.records import IncidentRecord, encode_lines, incident_record
 
     options.check_output(save_state, request.source)
     if frozen and not request.state:
         raise ConfigError("--frozen learns nothing, so it needs trained monitors: add --from STATE")
     with start(request, options.split_names(keep, "--keep") or ()) as run:
-        header, latest = True, {}
+        header = True
+        latest: dict[str, IncidentRecord] = {}
         # Records on the terminal would tear the bar.
         for scored in run.batches(frozen, bar=not sys.stdout.isatty()):
             found = scored.incident_records(run.origin)

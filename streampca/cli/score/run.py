@@ -61,8 +61,8 @@ class Run:
         settings = (config.model.arguments() if config else {}) | request.monitor_settings()
         self._check_durations(settings)
         like = saved or Monitor()
-        self.sensitivity = settings.get("sensitivity", like.sensitivity)
-        self.timezone = settings.get("timezone", like.timezone)
+        self.sensitivity: str = settings.get("sensitivity", like.sensitivity)
+        self.timezone: str = settings.get("timezone", like.timezone)
         settings |= {"sensitivity": sensitivity} if sensitivity else {}
 
         numeric = source.features

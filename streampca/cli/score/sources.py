@@ -53,7 +53,8 @@ def open_source(
         asked = replace(options.overrides(**request.event_options()), keep=keep)
         if unkeyed and asked.key is None:
             asked = replace(asked, key=())
-        with open_like(request.source, conventions, asked, saved and saved.features) as opened:
+        features = saved.features if saved else None
+        with open_like(request.source, conventions, asked, features) as opened:
             yield opened
         return
 

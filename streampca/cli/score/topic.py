@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from copy import replace
+from dataclasses import replace
 
 from streampca.cli.reading import progress, say
 from streampca.errors import ConfigError
