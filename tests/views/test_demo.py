@@ -22,7 +22,7 @@ def test_each_trouble_of_the_first_minute_is_found_once_with_its_feature():
     end = fleet.PAST + 60 * stage.SPEED
     minutes, values = map(np.array, zip(*islice(fleet.readings(), end // fleet.STEP), strict=True))
     monitors = {host: Monitor(features=list(fleet.METRICS)) for host in fleet.HOSTS}
-    times = START - START % 86_400 + 60.0 * minutes
+    times = fleet.origin(START) + 60.0 * minutes
     keys, X = fleet.HOSTS * len(minutes), np.concatenate(values)
     scores = process_by_key(monitors, keys, X, times.repeat(len(fleet.HOSTS)))
     for trouble in fleet.INCIDENTS:

@@ -1,9 +1,11 @@
 """The demo's servers: eight metrics that follow the time of day, and a script of troubles."""
 
+import calendar
 import itertools
 import threading
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
@@ -84,14 +86,21 @@ def readings() -> Iterator[tuple[int, Floats]]:
         yield minute, (level + drive @ response + extra).round(2)
 
 
+def origin(now: float) -> int:
+    """When the past begins. Always on a Tuesday, so that the calendar sees the same on any day."""
+    midnight = datetime.fromtimestamp(now, UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    days = PAST // DAY + (midnight.weekday() - calendar.TUESDAY) % 7
+    return int((midnight - timedelta(days)).timestamp())
+
+
 def bursts(speed: float, stop: threading.Event) -> Iterator[tuple[int, dict[str, bytes]]]:
     """Each reading as JSON events by host: the past at once, and then `speed` minutes a second."""
-    midnight = (int(time.time()) // 60 // DAY - PAST // DAY) * DAY
+    start = origin(time.time())
     for minute, values in readings():
         if stop.wait(0 if minute < PAST else STEP / speed):
             return
         absent = [host for trouble in ABSENT if trouble.is_on(minute) for host in trouble.hosts]
-        at = {"ts": 60 * (midnight + minute)}
+        at = {"ts": start + 60 * minute}
         yield (
             minute,
             {
