@@ -4,14 +4,14 @@ import base64
 import gzip
 import json
 import re
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 import numpy as np
 import polars as pl
 import pytest
 
 from streampca import Monitor
-from streampca.cli.score import topic
+from streampca.cli.score import topic as topic_range
 from streampca_connectors.kafka.memory import MemoryCluster
 from tests.support import metrics
 from tests.support.rig import Rig
@@ -125,7 +125,7 @@ def test_a_column_that_marks_nothing_or_is_not_there_is_refused(console, fleet, 
 def rig(monkeypatch):
     cluster = MemoryCluster()
     monkeypatch.setattr("streampca_connectors.kafka.connect", lambda *_: nullcontext(cluster))
-    monkeypatch.setattr(topic, "BUFFERED", 3000)
+    monkeypatch.setattr(topic_range, "BUFFERED", 3000)
     rig = Rig(cluster)
     rig.tables["model"] = {}
     return rig
@@ -173,6 +173,25 @@ def test_joined_samples_score_alike_from_a_topic_a_file_and_the_worker(lines, ri
     assert (len(of_file), np.isfinite(of_file[-1])) == (900, True)
     np.testing.assert_allclose(of_topic, of_file, rtol=1e-9)
     np.testing.assert_allclose(of_worker, of_file, rtol=1e-9)
+
+
+def test_a_spread_topic_on_real_kafka_is_read_as_one_stream(
+    lines, cluster, broker, client, fleet, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(topic_range, "BUFFERED", 3000)
+    with closing(Rig(cluster, broker.address, client)) as rig:
+        rig.tables["model"] = {}
+        rig.create(6, events={"features": FEATURES, "key": "host"})
+        records = fleet.frame.write_ndjson().encode().splitlines()
+        for partition in range(5):  # and one stays empty
+            rig.write([*records[partition::5], b"{"], partition=partition)
+    config = config_file(rig, tmp_path)
+    [of_topic], [of_file] = (
+        lines("backtest", source, "--config", config, "--json")
+        for source in (rig.topic, fleet.plain)
+    )
+    assert of_topic["rows"] == len(records)
+    assert told(of_topic["incidents"]) == told(of_file["incidents"]) != []
 
 
 def test_a_time_range_reads_only_its_records(console, lines, rig, fleet, tmp_path):

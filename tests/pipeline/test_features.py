@@ -146,3 +146,12 @@ def test_a_direction_follows_its_feature_through_preparation():
     assert start == pytest.approx(60 * 800, abs=300)
     with pytest.raises(ConfigError, match="'c', which is not a feature"):
         Run(model={"directions": {"c": "up"}})
+
+
+def test_resets_and_rare_categories_open_no_incident():
+    rng = np.random.default_rng(0)
+    counter = rng.normal(600, 30, size=(12, 250)).cumsum(axis=1).reshape(-1, 1)
+    texts = rng.choice(["200", "404", "500"], 3000, p=[0.95, 0.047, 0.003]).tolist()
+    run = categorical(rates=("a",)).send(counter, times=60 * np.arange(3000), status=texts)
+    assert sum("a" in record.get("missing", ()) for record in run.scores) == 12
+    assert (run.scores[-1]["status"], run.incidents) == ("ok", [])

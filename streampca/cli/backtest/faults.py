@@ -92,7 +92,7 @@ class LabelColumn:
 
     def faults(self, run: Run) -> list[Fault]:
         if not self._faults:
-            raise ConfigError(f"--label {self.name} marks no row: a fault's rows need 1 or true")
+            raise ConfigError(f"--label {self.name} marks no row with 1 or true: check its name")
         faults = [fault for fault, _ in self._faults]
         for fault in () if run.timed else faults:  # a saved monitor's count did not start at 0
             key = fault.key or UNKEYED
