@@ -67,7 +67,7 @@ class DelimitedTable(Table):
 
     def _refuse_another_header(self, rows: Rows, rejects: list[Reject]) -> None:
         """Files that were joined end to end may not agree on their columns."""
-        if not self._layout.above:
+        if not (rejects and self._layout.above):
             return
         header = [name.removeprefix("# ") for name in self._layout.above[-1]]
         rejected = np.isin(rows.positions, [reject.position for reject in rejects[:_CHECKED]])
