@@ -168,6 +168,15 @@ def test_a_file_with_some_other_features_is_taken_on_request(console, hosts):
     assert (key["events"], list(key["usual"])) == (600, FEATURES)
 
 
+def test_a_monitor_that_found_its_own_features_fits(console, hosts):
+    monitor = Monitor()
+    monitor.process(correlated(600))
+    save_seed(console.folder / "found", {"db-1": monitor})
+    console.ok("restore", hosts.path, console.folder / "found", "--wait", "0")
+    hosts.run()
+    assert console.inspect(hosts.path, "--key", "db-1")["keys"][0]["events"] == 600
+
+
 def test_a_worker_that_cannot_use_the_file_says_so_and_goes_on(console, hosts):
     save_seed(console.folder / "other", dict.fromkeys(["db-1", "new"], trained(["cpu", "mem"])))
     with hosts.running():

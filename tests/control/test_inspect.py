@@ -8,6 +8,7 @@ import pytest
 from streampca import Monitor
 from streampca.cli.control import parallel
 from streampca.worker.seed import save_seed
+from tests.state.streams import GOLDEN
 from tests.support.hosts import FEATURES, Hosts
 from tests.support.rig import wait_for
 
@@ -75,6 +76,12 @@ def test_several_processes_find_what_one_does(console, hosts, monkeypatch):
     alone = console.inspect(hosts.path)
     monkeypatch.setattr(parallel, "JOBS_IN_A_TURN", 1)
     assert console.inspect(hosts.path) == alone
+
+
+@pytest.mark.parametrize(("name", "keys"), [("1-seed.state", 2), ("1-calm.monitor", 1)])
+def test_files_of_format_1_are_read(console, name, keys):
+    found = console.inspect(GOLDEN / name)
+    assert (found["format"], [key["warm_up"] for key in found["keys"]]) == (1, [1] * keys)
 
 
 def test_bad_input_names_its_cause(console, hosts):

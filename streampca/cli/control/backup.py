@@ -12,6 +12,7 @@ from streampca.errors import ConfigError, StateError
 from streampca_connectors.errors import ConnectorError
 
 if TYPE_CHECKING:
+    from streampca.monitor import Monitor
     from streampca.worker.config import Config
     from streampca.worker.seed import StateFile
 
@@ -89,6 +90,11 @@ def restore(
         raise StateError(f"the workers could not restore everything: {outcome.problems[0]}")
 
 
+def _features(monitor: Monitor) -> frozenset[str]:
+    """Those that it was given, or else those that it found in its events."""
+    return frozenset(monitor.features or monitor.knowledge.usual)
+
+
 def _check_fit(file: StateFile, config: Config, adapt: bool) -> None:
     """Raise unless a worker with this config can take on every monitor in the file."""
     from streampca.monitor import Monitor
@@ -111,11 +117,10 @@ def _check_fit(file: StateFile, config: Config, adapt: bool) -> None:
     copies = (saved for each in file.copies.values() for saved in each.values())
     # Loading finds any damage. Adapting costs several times that, so one speaks for its like.
     kinds = {
-        frozenset(Monitor.from_bytes(saved).features or ()): saved
-        for saved in (*file.monitors.values(), *copies)
+        _features(Monitor.from_bytes(each)): each for each in (*file.monitors.values(), *copies)
     }
     for features, saved in kinds.items():
-        differing = features.symmetric_difference(factory.load(saved).features or ())
+        differing = features ^ _features(factory.load(saved))
         if differing and not adapt:
             shown = sorted({parse_name(feature)[0] for feature in differing})
             raise ConfigError(

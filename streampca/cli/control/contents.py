@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from streampca.cli.control.parallel import results_of
 from streampca.cli.control.session import check_key
+from streampca.errors import StateError
 from streampca.monitor import Drift, Monitor
 from streampca.monitor.results import Incident, IncidentEvent, Sketch
-from streampca.pipeline import Units
+from streampca.pipeline import UNKEYED, Units
 from streampca.records import IncidentRecord, incident_record
 from streampca.state.envelope import FORMAT, format_of
 from streampca.worker.checkpoints.layout import Stored, stored_incidents
@@ -69,7 +70,14 @@ class Contents(Struct):
 
 
 def of_file(path: Path, key: str | None) -> Contents:
-    file = StateFile.load(path)
+    try:
+        file = StateFile.load(path)
+    except StateError as error:  # it may be from `Monitor.save`
+        file = StateFile.of({UNKEYED: path.read_bytes()})
+        try:
+            Monitor.from_bytes(file.monitors[UNKEYED])
+        except StateError:
+            raise error from None
     check_key(key, file.monitors, str(path))
     keys = results_of(_saved_jobs(file.monitors, key))
     version = format_of(next(iter(file.monitors.values()))) if file.monitors else FORMAT
