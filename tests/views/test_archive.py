@@ -12,7 +12,7 @@ from streampca.worker.http import archive as module
 from streampca.worker.http.archive import Archive
 from streampca_connectors.kafka import Refused
 from streampca_connectors.kafka.memory import MemoryCluster
-from tests.support.rig import wait_for
+from tests.support.rig import Rig, correlated, wait_for
 from tests.views.browser import figure
 from tests.views.scenes import START, drift, incident
 
@@ -47,6 +47,24 @@ def test_a_new_worker_reads_what_the_group_wrote_before_and_since(cluster, topic
         assert [spell.period for spell in history.journal.spells()] == [(START, None)]
         send(cluster, f"{topic}.incidents", later := incident("c", START))
         assert wait_for(lambda: history.journal.incident(later.id)) == later
+
+
+def test_a_restarted_worker_shows_an_incident_that_closed_before(page, serving):
+    model = {"half_life": "auto", "quarantine": "auto"}
+    rig = Rig(MemoryCluster()).create(events={"key": "host"}, model=model)
+    rows = correlated(6000)
+    rows[3000:3300, 2] += 100
+    rig.send(rows, "db")
+    rig.run()
+    with (
+        rig.running() as worker,
+        closing(Archive(rig.cluster, rig.config(), worker.history)) as archive,
+    ):
+        url = serving(lambda: worker.snapshot, worker.history, archive)
+        page.goto(f"{url}/#incident=latest&key=db")
+        expect(page.locator("h2")).to_contain_text("db: x2 ")
+        expect(page.locator(".verdict .pill")).to_have_text("recovered")
+        expect(page.locator("#positions")).to_contain_text("partition 0, offset 3")
 
 
 def test_an_outage_is_said_and_then_made_up_for():

@@ -10,6 +10,7 @@ from plotly.graph_objects import Figure
 
 from streampca import Monitor, StreamingPCA
 from streampca.monitor.results import Blame
+from streampca.records import incident_record
 from streampca.views import report
 from streampca.views.history import History
 from streampca.views.report import fit_report, score_report
@@ -78,6 +79,21 @@ def test_a_wild_timestamp_does_not_stretch_the_axis():
     first, last = scored(np.random.default_rng(0).normal(size=(900, 2)), t)["overview/"]["span"]
     assert START <= first < START + 500
     assert last == START + 899
+
+
+@pytest.mark.parametrize(
+    ("value", "words"), [(50.25, "b stuck at 50.2, where"), (np.nan, "b went missing, where")]
+)
+def test_a_fault_that_is_no_distance_is_worded_and_drawn(value, words):
+    X, t = np.random.default_rng(0).normal(50, 1, (2000, 2)), START + 60.0 * np.arange(2000)
+    X[1500:1700, 1] = value
+    monitor, history = Monitor(features=["a", "b"]), History(math.inf)
+    history.record(monitor.process(X, t=t), times=t)
+    history.add(records := [incident_record(found, "closed", None) for found in monitor.incidents])
+    found = documents(score_report(history, {"": monitor}, title="x.csv"))
+    page = found[f"incident/{records[-1].id}"]
+    assert page["line"]["what"].startswith(words)
+    assert (None if math.isnan(value) else value) in page["charts"][0]["figure"]["data"][-1]["y"]
 
 
 def test_times_are_shown_in_the_zone_that_is_asked_for(scene):
