@@ -162,5 +162,5 @@ def _of_monitor(key: str, monitor: Monitor, *, detailed: bool) -> Key:
         calendar=known.calendar,
         incident=record(status.incident) if status.incident else None,
         drift=status.drift,
-        incidents=history and [record(units.incident(each)) for each in history],
+        incidents=None if history is None else [record(units.incident(i)) for i in history],
     )
