@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 # While a checkpoint is under way each row may have to wait for its key to be saved, so the rows
 # go a few at a time and scores keep coming.
-ROWS_WHILE_SAVING = 256
+ROWS_WHILE_SAVING = 128
 EVERY_KEY: Frozen = frozenset([None])
 
 
