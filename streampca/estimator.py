@@ -22,8 +22,8 @@ from streampca.state import pack, reading, unpack, write_atomically
 from streampca.state.arrays import check_shapes
 from streampca.state.estimator import KIND, EstimatorState, upgrade_estimator
 from streampca.summaries.learner import BlockLearner
-from streampca.summaries.memory import blank, check_solver, forgetting, new_memory
-from streampca.summaries.scatter import pick
+from streampca.summaries.memory import check_solver, empty_summary, forgetting, new_memory
+from streampca.summaries.scatter import take_columns
 from streampca.summaries.span import Span, SpanLike
 from streampca.summaries.stored import restore_span, span_state
 from streampca.threads import single_threaded
@@ -226,10 +226,10 @@ class StreamingPCA(Transformer):
         if self._learner:
             self._learner.select(columns)
         else:
-            empty = blank(len(columns), self.solver, self.n_components, self.standardize)
+            empty = empty_summary(len(columns), self.solver, self.n_components, self.standardize)
             self._learner = BlockLearner(new_memory(empty, self.half_life, self.window))
         if self._previous is not None:
-            self._previous = pick(self._previous, columns)
+            self._previous = take_columns(self._previous, columns)
         self._reader, self._model, self._projector = reader, None, None
 
     def _coordinates(self, components: int) -> int:

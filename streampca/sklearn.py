@@ -12,7 +12,7 @@ from streampca.inputs import Floats, as_matrix, default_features, is_clean, is_c
 from streampca.model import align_signs
 from streampca.summaries.covariance import WIDEST_EXACT
 from streampca.summaries.learner import BlockLearner
-from streampca.summaries.memory import blank, new_memory
+from streampca.summaries.memory import empty_summary, new_memory
 from streampca.threads import single_threaded
 
 _DERIVED = (
@@ -81,7 +81,9 @@ class IncrementalPCA(decomposition.IncrementalPCA):  # type: ignore[misc]
         if kept > width:
             raise ValueError(f"n_components={kept} is more than n_features={width}")
         solver = "covariance" if _EXACT_SHARE * width <= kept and width <= WIDEST_EXACT else "auto"
-        self._learner = BlockLearner(new_memory(blank(width, solver, kept, False), None, None))
+        self._learner = BlockLearner(
+            new_memory(empty_summary(width, solver, kept, False), None, None)
+        )
         self._names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         self._previous: Floats | None = None
 

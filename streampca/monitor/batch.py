@@ -69,7 +69,7 @@ class Batch:
         self.score[rows], self.limit[rows] = scored.scores, scored.limits[:, None]
         self.incident[rows] = scored.incidents[:, None]
         if (scored.limits == scored.limits).any():
-            gaussians, jumps = stack.correlation.gaussian[slots], stack.smoother.jump_weights[slots]
+            gaussians, jumps = stack.gaussians(slots), stack.smoother.jump_weights[slots]
             models, tables = stack.pca.model[slots], stack.pca.table[slots]
             self.traces.append(Trace(rows, scored, gaussians, jumps, models, tables))
 

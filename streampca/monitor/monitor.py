@@ -21,13 +21,12 @@ from streampca.monitor.batch import Batch
 from streampca.monitor.drift.verdict import verdict
 from streampca.monitor.incidents import tracker
 from streampca.monitor.pooling import pool
-from streampca.monitor.results import Drift, DriftChange, Incident, Knowledge
+from streampca.monitor.results import Drift, DriftChange, Incident, Knowledge, Sensitivity
 from streampca.monitor.scores import Scores
 from streampca.monitor.settings import Settings
 from streampca.monitor.stack import stored
 from streampca.monitor.stack.stack import Slot, Stack, check_directions, shared_names
 from streampca.monitor.status import Status, knowledge_of, status_of
-from streampca.monitor.step import smooth
 from streampca.state import write_atomically
 from streampca.summaries.span import SpanLike
 from streampca.threads import single_threaded
@@ -68,6 +67,10 @@ class Monitor(AnomalyDetector):
     >>> scores.blame(top=1)
     {1: [Blame(feature='requests', share=0.9..., value=80.0, expected=119..., usual=...)]}
     """
+
+    features: Sequence[str] | None
+    sensitivity: Sensitivity
+    timezone: str
 
     def __init__(
         self,
@@ -134,7 +137,8 @@ class Monitor(AnomalyDetector):
         if not self.is_warm:
             return 0.0
         found = measure(stack, slots, values, local_times(time, self._settings.timezone)[None])
-        return float(smooth(stack, slots, values, stack.block.last[slots, None], found)[0][0, 0])
+        before, limit = stack.block.last[slots, None], stack.limits.limit[slots]
+        return stack.smoother.read(slots, found.plain_distances, values, before, limit)[0].item()
 
     @single_threaded
     def learn_one(self, x: Event, *, t: float | datetime | None = None) -> None:

@@ -13,9 +13,9 @@ from streampca.model import Model
 from streampca.monitor.settings import Settings
 from streampca.monitor.stack.block import WARM_UP
 from streampca.monitor.stack.columns import Array, Stage, column
-from streampca.summaries.memory import Memory, blank, new_memory
+from streampca.summaries.memory import Memory, empty_summary, most_components, new_memory
 
-STALE = 1 / 4  # of the model's weight: this many new events are worth a new decomposition
+STALE = 1 / 2  # of the model's weight: this many new events are worth a new decomposition
 STALEST = 20_000  # events, however heavy the model
 _NOISE = 1e-12  # of the total variance: below this, a component is rounding error
 _CHUNK = 1 << 17  # values that are copied together at a time, so that they stay in the cache
@@ -27,10 +27,27 @@ class Pca(Stage):
     table = column(None, dtype=object)  # is not stored: that model, laid out for `textbook`
     unused = column(0.0)  # events that it may still learn before the next decomposition
 
-    def adopt(self, slot: int, model: Model, rank: int) -> None:
-        """Lay a model out as rows: its mean, its inverse scales and variances, and `rank` axes."""
+    def spend(self, slots: Indices, learned: Array) -> Indices:
+        """Count the rows that each key has learned, and say which keys' models are now stale."""
+        self.unused[slots] -= learned
+        stale: Indices = ((self.unused[slots] <= 0) & (learned > 0)).nonzero()[0]
+        return stale
+
+    def decompose(
+        self, slot: int, names: tuple[str, ...], settings: Settings, previous: Floats | None
+    ) -> None:
+        """Renew the model, unless a short memory has been left with nothing."""
+        summary = self.memory[slot].summary
+        if summary.count > 1 and summary.weight > 1:
+            chosen = settings.n_components, settings.standardize, previous
+            self.adopt(slot, Model.of(summary, names, summary.count, *chosen), settings)
+            self.unused[slot] = min(STALE * summary.weight, STALEST)
+
+    def adopt(self, slot: int, model: Model, settings: Settings) -> None:
+        """Lay a model out as rows: its mean, its inverse scales and variances, and its axes."""
         kept, variances = len(model.components), model.explained_variance
-        table = np.zeros((3 + rank, len(model.mean)))
+        rank = most_components(self.width, model.solver, settings.n_components)
+        table = np.zeros((3 + rank, self.width))
         table[0], table[1], table[3 : 3 + kept] = model.mean, 1 / model.scale, model.components
         table[2, :kept] = 1 / np.where(variances > _NOISE * model.total_variance, variances, np.inf)
         self.model[slot] = dataclasses.replace(model, components=table[3 : 3 + kept])
@@ -38,7 +55,7 @@ class Pca(Stage):
 
 
 def memory_for(settings: Settings, width: int, solver: str) -> Memory:
-    empty = blank(width, solver, settings.n_components, settings.standardize)
+    empty = empty_summary(width, solver, settings.n_components, settings.standardize)
     half_life, window = (s.setting if s else None for s in (settings.half_life, settings.window))
     return new_memory(empty, half_life, window, keep=WARM_UP)
 
@@ -76,10 +93,3 @@ def usual_textbook(model: Model) -> Floats:
     """The mean T² and SPE of the rows behind a model."""
     left = model.total_variance - float(model.explained_variance.sum())
     return np.array([len(model.components), max(left, _NOISE * model.total_variance) or 1.0])
-
-
-def due(pca: Pca, slots: Indices, learned: Array) -> Indices:
-    """Count the rows that each key has learned, and say which keys' models are now stale."""
-    pca.unused[slots] -= learned
-    stale: Indices = ((pca.unused[slots] <= 0) & (learned > 0)).nonzero()[0]
-    return stale

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from streampca.model import Model
-from streampca.monitor.learning import present
 from streampca.monitor.pca import usual_textbook
 from streampca.monitor.scoring.limit import Channel
 from streampca.monitor.settings import AUTO_HALF_LIFE
 from streampca.monitor.stack.stack import Slot
+from streampca.monitor.update import present
 from streampca.summaries.summary import Summary
 from streampca.threads import single_threaded
 

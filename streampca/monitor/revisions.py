@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from streampca.errors import ConfigError
 from streampca.inputs import Indices
-from streampca.monitor import learning
+from streampca.monitor import update
+from streampca.monitor.baseline.update import refresh
 from streampca.monitor.drift import verdict
 from streampca.monitor.drift.figures import subjects
 from streampca.monitor.incidents import tracker
@@ -16,25 +17,25 @@ from streampca.monitor.settings import Settings
 from streampca.monitor.stack.block import Note
 from streampca.monitor.stack.stack import Slot, Stack, shared_names
 from streampca.summaries.memory import Memory, fork
-from streampca.summaries.scatter import pick
+from streampca.summaries.scatter import take_columns
 from streampca.summaries.svd import LowRankScatter
 
 
 def accept(stack: Stack, slot: int, id: int) -> Incident:
     """Make a level that never expires from the incident with this id, which may have closed."""
     episode: Episode | None = stack.evidence.episode[slot]
-    if episode:
-        tracker.take_in(stack, slot, episode)
     if episode and episode.id == id:
-        learning.adopt(stack, slot, episode, "accepted")
+        _accept_episode(stack, slot, episode)
+    elif episode:
+        tracker.take_in(stack, slot, episode)
     closed: list[tracker.Closed] = list(stack.history.closed[slot])
     place = [each.incident.id for each in closed].index(id)
     incident, change, runs = closed[place]
     if incident.outcome != "accepted":
-        learning.learn(stack, np.array([slot]))  # what is known may change only between blocks
-        if runs is None:
+        update.learn(stack, np.array([slot]))  # what is known may change only between blocks
+        if change:
             stack.levels.keep(slot, change, float(stack.clock.elapsed[slot]))
-        else:
+        if runs is not None:
             stack.runs.accept(slot, runs)
         closed[place] = tracker.Closed(replace(incident, outcome="accepted"), change, runs)
         stack.history.closed[slot] = tuple(closed)
@@ -46,11 +47,17 @@ def rebaseline(stack: Stack, slot: int) -> Drift:
     """Accept any drift, and an episode that is going on, without waiting for either to last."""
     accepted = verdict.verdict(stack, slot)
     if episode := stack.evidence.episode[slot]:
-        tracker.take_in(stack, slot, episode)
-        learning.adopt(stack, slot, episode, "accepted")
+        _accept_episode(stack, slot, episode)
     verdict.accept(stack, slot, afresh=True)
     stack.history.revision[slot] += 1
     return accepted
+
+
+def _accept_episode(stack: Stack, slot: int, episode: Episode) -> None:
+    tracker.take_in(stack, slot, episode)
+    level = tracker.level_of(stack, slot, episode)
+    tracker.end(stack, slot, episode, "accepted")
+    update.adopt(stack, slot, episode, level, permanent=True)
 
 
 def revised(old: Slot, names: tuple[str, ...], columns: Indices, settings: Settings) -> Slot:
@@ -81,8 +88,8 @@ def revised(old: Slot, names: tuple[str, ...], columns: Indices, settings: Setti
         )
     if model := stack.pca.model[0]:
         stack.pca.model[0] = None
-        learning.decompose(stack, 0, pick(model.components, columns))
-    learning.refresh(stack, slots)
+        stack.pca.decompose(0, stack.names, settings, take_columns(model.components, columns))
+    refresh(stack, slots)
     stack.drift.verdict[0] = None
     stack.history.revision[0] += 1
     return Slot(stack, 0)
@@ -92,7 +99,8 @@ def _select(stack: Stack, source: Stack, columns: Indices) -> None:
     """Rearrange the state that is not a plain array of features."""
     stack.pca.memory[0].select(columns)
     stack.correlation.scatter[0] = source.correlation.scatter[0].select(columns)
-    stack.block.values[0] = bytearray(pick(source.block.view(0)[0], columns, np.nan))
+    stack.plain.scatter[0] = source.plain.scatter[0].select(columns)
+    stack.block.values[0] = bytearray(take_columns(source.block.view(0)[0], columns, np.nan))
     places = np.full(source.width, -1)
     places[columns[columns >= 0]] = (columns >= 0).nonzero()[0]
     stack.history.leads[0] = np.where(
@@ -108,7 +116,7 @@ def _select(stack: Stack, source: Stack, columns: Indices) -> None:
     pairs = np.where(pairs >= 0, columns[np.maximum(pairs, 0)], pairs).T.tolist()
     figures = np.array([before.get(frozenset(pair), -1) for pair in pairs])
     for name in ("count", "reference", "noise", "swing", "change", "run", "drifted"):
-        getattr(stack.drift, name)[0] = pick(getattr(source.drift, name)[0], figures, 0)
+        getattr(stack.drift, name)[0] = take_columns(getattr(source.drift, name)[0], figures, 0)
     stack.drift.raised[0] &= stack.drift.drifted[0].any()
     stack.cluster.reset(0)
     stack.limits.widen(0, source.width)
@@ -116,7 +124,7 @@ def _select(stack: Stack, source: Stack, columns: Indices) -> None:
 
 def _reconfigured(memory: Memory, old: Slot, new: Settings) -> Memory:
     """A copy of the memory that forgets by the new settings."""
-    was, held = old.stack.settings, memory.like.scatter
+    was, held = old.stack.settings, memory.template.scatter
     if new.solver not in ("auto", held.solver):
         raise ConfigError(f"solver cannot become {new.solver!r}: {held.solver!r} learned the state")
     if isinstance(held, LowRankScatter):

@@ -99,9 +99,10 @@ class Scores:
                 continue
             rows, found = trace.rows[keys, columns], trace.scored.residuals
             usual, spread = (part[keys, columns % part.shape[1]] for part in found[:2])
-            before, z = trace.scored.before[keys, columns], found.counted[keys, columns]
-            jumps = squared_jumps(self.values[rows], before, spread, trace.jump_weights[keys])
-            contributions, implied = blame(trace.gaussians, keys, z, jumps)
+            steps = self.values[rows] - trace.scored.before[keys, columns]
+            jumps, z = squared_jumps(steps, trace.jump_weights[keys]), found.counted[keys, columns]
+            plain = found.out_of_range((keys, columns))
+            contributions, implied = blame(trace.gaussians, keys, z, plain, jumps)
             result[:, places[rows]] = contributions + jumps, usual + implied * spread, usual
         return result
 

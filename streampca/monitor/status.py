@@ -40,7 +40,7 @@ def status_of(stack: Stack, slot: int) -> Status:
         share = (share * count + np.count_nonzero(scores > limit)) / (count + len(scores))
         highest = max(highest, float(scores.max()) / limit)
     held = int(stack.evidence.held[slot])
-    if episode and stack.settings.quarantine:
+    if episode and stack.settings.quarantine and not episode.adopted:
         latest = notes[episode.taken :]
         held += int(episode.holds(latest) @ latest[:, Note.LEARN])
     return Status(

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streampca.inputs import Floats, Indices
-from streampca.monitor import learning
+from streampca.monitor import learning, update
 from streampca.monitor.baseline.residuals import Residuals, measure
 from streampca.monitor.incidents import tracker
 from streampca.monitor.results import DriftChange, IncidentChange
-from streampca.monitor.scoring.smoothing import squared_jumps
 from streampca.monitor.stack.block import SHORTEST, Note
 from streampca.monitor.stack.columns import Array, Mask
 from streampca.monitor.stack.stack import Stack
@@ -48,7 +47,8 @@ def step(stack: Stack, piece: Piece) -> tuple[Scored, Indices]:
 
     clock = stack.clock.read(slots, piece.times)
     residuals = measure(stack, slots, values, piece.local)  # the baseline and the distance
-    scores, levels = smooth(stack, slots, values, before, residuals)
+    limit = limits.limit[slots]
+    scores, levels = stack.smoother.read(slots, residuals.plain_distances, values, before, limit)
     median, distances = limits.median[slots, None], residuals.distances
     fences = (distances - median) / (limits.fence[slots, None] - median)
     runs, stale = stack.runs.read(slots, values, before)
@@ -61,7 +61,7 @@ def step(stack: Stack, piece: Piece) -> tuple[Scored, Indices]:
     stopped = due.any(axis=1)
     counts = np.where(stopped, due.argmax(axis=1) + 1, len(number))
 
-    limit, last = limits.limit[slots], (np.arange(len(slots)), counts - 1)
+    last = np.arange(len(slots)), counts - 1
     positions = events - 1 if piece.positions is None else piece.positions
     notes = np.zeros((*distances.shape, len(Note)))
     for note, column in enumerate((
@@ -82,17 +82,6 @@ def step(stack: Stack, piece: Piece) -> tuple[Scored, Indices]:
     return scored, slots[stopped]
 
 
-def smooth(
-    stack: Stack, slots: Indices, values: Floats, before: Floats, residuals: Residuals
-) -> list[Floats]:
-    """The rows' scores, and the smoother's level after each."""
-    raised, weights = residuals.distances, stack.smoother.jump_weights[slots, None]
-    if weights.any():
-        raised = raised + squared_jumps(values, before, residuals.spread, weights).sum(axis=2)
-    limit = np.fmin(stack.limits.limit[slots], np.inf)
-    return stack.smoother.read(slots, raised, residuals.distances, limit)
-
-
 def attend(stack: Stack, slots: Indices) -> Changes:
     """Move these keys' episodes on, and learn the blocks that are full."""
     sums = stack.evidence
@@ -100,17 +89,24 @@ def attend(stack: Stack, slots: Indices) -> Changes:
     for slot in slots[sums.active[slots] | (sums.evidence[slots] >= sums.trigger[slots])].tolist():
         changes += [(slot, change) for change in _attend_episode(stack, slot)]
     full = slots[_is_full(stack, slots, stack.block.length[slots], stack.clock.elapsed[slots])]
-    return changes + learning.learn(stack, full)
+    return changes + update.learn(stack, full)
 
 
 def _attend_episode(stack: Stack, slot: int) -> list[IncidentChange | DriftChange]:
     episode = stack.evidence.episode[slot] or tracker.begin(stack, slot)
     tracker.take_in(stack, slot, episode)
     if tracker.is_over(stack, slot):
-        return [*tracker.end(stack, slot, episode, "recovered")]
+        return [*tracker.end(stack, slot, episode, "absorbed" if episode.adopted else "recovered")]
+    changes = tracker.review(stack, slot, episode)
+    drift = []
     if tracker.has_lasted(stack, slot, episode):
-        return learning.adopt(stack, slot, episode, "absorbed")
-    return [*tracker.review(stack, slot, episode)]
+        adopted, as_level = learning.adoption(stack, slot, episode)
+        if adopted:
+            level = tracker.level_of(stack, slot, episode) if as_level else None
+            drift = update.adopt(stack, slot, episode, level, permanent=False)
+        tracker.wait_again(stack, slot, episode)
+    tracker.schedule(stack, slot, episode)
+    return [*changes, *drift]
 
 
 def _is_full(stack: Stack, slots: Indices, length: Array, elapsed: Floats) -> Mask:

@@ -42,6 +42,7 @@ class ModelState(State, frozen=True):
 
 class SampleState(State, frozen=True):
     times: F8
+    local: F8
     held: B
     rows: F8  # rows x 3 x features: the values, what was usual, and the spread
     stride: int
@@ -64,6 +65,7 @@ class EpisodeState(State, frozen=True):
     kind: Kind
     id: int
     frozen: bool
+    adopted: bool
     recurs: bool
     related: int | None
     end: float | None
@@ -90,10 +92,7 @@ class ClosedState(State, frozen=True):
     times: tuple[float, ...]  # of its sketch, as are the next two
     series: dict[str, F8]  # 3 x times: the values, what was usual, and the spread
     related: str | None
-    columns: I8  # of its level, as are the next three
-    shift: F8
-    scale: F8
-    flat: B
+    level: tuple[I8, F8, F8, B] | None  # its columns, shifts and scales, and which are flat
     runs: F4 | None
 
 
@@ -105,6 +104,7 @@ class Learned(State, frozen=True):
     calendar: stages.Calendar | None  # None until it has learned anything
     levels: stages.Levels
     correlation: stages.Correlation
+    plain: stages.Correlation
     limits: stages.Limits
     tolerance: stages.Tolerance
     history: stages.History
@@ -112,6 +112,7 @@ class Learned(State, frozen=True):
     drift: stages.DriftDetector
     cluster: stages.ClusterDetector
     scatter: list[F8]  # of the residuals: the exact solver's triangle, or the rows and diagonal
+    plain_scatter: list[F8] | None  # None while it is the same
     memory: MemoryState
     model: ModelState | None
     closed: list[ClosedState]

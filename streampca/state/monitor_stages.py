@@ -47,6 +47,7 @@ class FeatureStats(State, frozen=True):
     weight: F8
     mean: F8
     variance: F8
+    total: F8
     changes: F8
     steps: F8
     spikes: F8
@@ -55,6 +56,8 @@ class FeatureStats(State, frozen=True):
     persistence: F8
     usual: F8
     sigma: F8
+    range: F8
+    forecasts: B
     cap: F8
 
 
@@ -63,6 +66,7 @@ class Calendar(State, frozen=True):
     means: F4
     variances: F4
     centre: F8
+    least: F8
     total: F8
     typical: F8
     trust: F8
@@ -88,13 +92,14 @@ class Correlation(State, frozen=True):
 class Smoother(State, frozen=True):
     level: F8
     carry: F8
-    autocorrelation: F8
+    moments: F8
     jump_weights: F8
 
 
 class Limits(State, frozen=True):
     histograms: F4
     ration: F8
+    patience: F8
     limit: F8
     median: F8
     fence: F8
@@ -115,6 +120,7 @@ class Evidence(State, frozen=True):
     active: B
     incident: I8
     held: I8
+    calm_for: F8
     trigger: F8
     due_at: F8
     due_after: F8

@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 from streampca.errors import ConfigError
 from streampca.inputs import Floats, Indices, largest
 from streampca.summaries.gaussians import FullGaussian
-from streampca.summaries.scatter import eigen, pick
+from streampca.summaries.scatter import eigen, take_columns
 
 WIDEST_EXACT = 16_384  # features: the covariance alone is then 1 GB
 _NARROW = 128  # up to this width numpy's product is faster than scipy's `dsyrk`
@@ -55,7 +55,7 @@ class FullScatter(Struct, frozen=True, tag="covariance"):
     def select(self, columns: Indices) -> Self:
         _check_width(len(columns))
         whole = self.times(np.ones(len(self.diagonal())), None)
-        return type(self)(_pack(pick(pick(whole, columns).T, columns).T))
+        return type(self)(_pack(take_columns(take_columns(whole, columns).T, columns).T))
 
     def diagonal(self) -> Floats:
         return self.packed[_diagonal(len(self.packed))]

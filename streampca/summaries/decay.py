@@ -24,7 +24,7 @@ class Decay(Struct, tag="decay"):
     keep: float = 0  # the least weight that is left after a gap in time
 
     @property
-    def like(self) -> Summary:
+    def template(self) -> Summary:
         return self.summary
 
     def learn(self, rows: Floats, times: Floats | None, weights: Floats | None = None) -> None:

@@ -18,7 +18,7 @@ class Gaussian(ABC):
 
     @property
     @abstractmethod
-    def stiffness(self) -> Floats:
+    def precision_diagonal(self) -> Floats:
         """One over each feature's variance given all the others."""
 
     @abstractmethod
@@ -26,7 +26,7 @@ class Gaussian(ABC):
         """Each row's squared Mahalanobis distance."""
 
     @abstractmethod
-    def pull(self, z: Floats) -> Floats:
+    def times_precision(self, z: Floats) -> Floats:
         """`z` times the precision matrix, which is the inverse of the covariance."""
 
     @abstractmethod
@@ -52,26 +52,26 @@ class FullGaussian(Gaussian):
     """A `Gaussian` held as the matrix that turns its rows into independent unit normals."""
 
     def __init__(self, whitener: Floats) -> None:
-        self._whitener = whitener
+        self.whitener = whitener
 
     @cached_property
     def _precision(self) -> Floats:
-        precision: Floats = self._whitener @ self._whitener.T
+        precision: Floats = self.whitener @ self.whitener.T
         return precision
 
     @cached_property
-    def stiffness(self) -> Floats:
-        diagonal: Floats = np.vecdot(self._whitener, self._whitener)
+    def precision_diagonal(self) -> Floats:
+        diagonal: Floats = np.vecdot(self.whitener, self.whitener)
         return diagonal
 
     def distance(self, z: Floats) -> Floats:
-        white = z.dot(self._whitener)
+        white = z.dot(self.whitener)
         distances: Floats = ddot(white, white) if z.ndim == 1 else np.vecdot(white, white)
         return distances
 
-    def pull(self, z: Floats) -> Floats:
+    def times_precision(self, z: Floats) -> Floats:
         # Two products, so that each key of a fleet need not keep the precision matrix too.
-        product: Floats = z @ self._whitener @ self._whitener.T
+        product: Floats = z @ self.whitener @ self.whitener.T
         return product
 
     def conditional(
@@ -110,7 +110,7 @@ class LowRankGaussian(Gaussian):
         self._basis, self._prior = np.split(np.linalg.qr(stacked)[0], [len(noise)])
 
     @cached_property
-    def stiffness(self) -> Floats:
+    def precision_diagonal(self) -> Floats:
         left: Floats = np.maximum(1 - np.vecdot(self._basis, self._basis), np.finfo(float).eps)
         return left / self._unit**2
 
@@ -120,7 +120,7 @@ class LowRankGaussian(Gaussian):
         distances: Floats = np.vecdot(residuals, residuals) + np.vecdot(factors, factors)
         return distances
 
-    def pull(self, z: Floats) -> Floats:
+    def times_precision(self, z: Floats) -> Floats:
         return self._split(z)[1] / self._unit
 
     def conditional(

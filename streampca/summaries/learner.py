@@ -10,7 +10,7 @@ from streampca.state.arrays import check_shapes
 from streampca.state.estimator import LearnerState
 from streampca.summaries.decay import Decay
 from streampca.summaries.memory import Memory, fork
-from streampca.summaries.scatter import pick
+from streampca.summaries.scatter import take_columns
 from streampca.summaries.stored import memory_state, restore_memory
 from streampca.summaries.svd import LowRankScatter
 from streampca.threads import single_threaded
@@ -43,7 +43,7 @@ class BlockLearner:
 
     @property
     def solver(self) -> str:
-        return self._memory.like.scatter.solver
+        return self._memory.template.scatter.solver
 
     def add_one(self, row: bytes, time: float | None, complete: bool) -> None:
         """Take a checked row, with its time if the memory has a clock."""
@@ -83,7 +83,7 @@ class BlockLearner:
         self._memory.select(columns)
         rows, times = self._held()
         self._allocate()
-        self.add(pick(rows, columns, np.nan), times, complete=False)
+        self.add(take_columns(rows, columns, np.nan), times, complete=False)
 
     def state(self) -> LearnerState:
         """What is stored, with only those rows that must wait for others."""
@@ -112,7 +112,7 @@ class BlockLearner:
         return twin, *self._held(twin._feed(*self._held(), 0, self._complete))
 
     def _allocate(self) -> None:
-        memory, summary, scatter = self._memory, self._memory.summary, self._memory.like.scatter
+        memory, summary, scatter = self._memory, self._memory.summary, self._memory.template.scatter
         self._ragged |= bool((summary.seen != summary.weight).any())
         self._width = len(scatter.diagonal())
         if isinstance(scatter, LowRankScatter):
@@ -156,7 +156,7 @@ class BlockLearner:
             if stop > len(rows):
                 break
             if complete and not self._forgets:  # the common case, without a spare pass or copy
-                self._memory.add(self._memory.like.of(rows[start:stop], scratch=scratch), None)
+                self._memory.add(self._memory.template.of(rows[start:stop], scratch=scratch), None)
             else:
                 self._memory.learn(rows[start:stop], None if times is None else times[start:stop])
             self._learned += stop - start

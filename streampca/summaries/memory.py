@@ -3,7 +3,7 @@
 Both kinds have the same few members:
 
 - `summary`: everything remembered.
-- `like`: some summary with the same features and solver, which costs nothing to get.
+- `template`: some summary with the same features and solver, which costs nothing to get.
 - `learn(rows, times, weights)`: one or more rows, which may have missing values.
 - `add(summary, time)`: rows that were summarised earlier, as if they had all come at `time`.
 - `apply(change)`: replace each summary held by what `change` makes of it.
@@ -42,7 +42,9 @@ def check_solver(solver: str, n_components: float | None) -> None:
         )
 
 
-def blank(width: int, solver: str, n_components: float | None, standardize: bool) -> Summary:
+def empty_summary(
+    width: int, solver: str, n_components: float | None, standardize: bool
+) -> Summary:
     """An empty summary of `width` features, held by the solver that these settings choose."""
     if _is_low_rank(width, solver):
         return Summary.empty(LowRankScatter.empty(width, n_components, standardize))

@@ -65,7 +65,7 @@ def eigen(upper: Floats) -> tuple[Floats, Floats]:
     return np.maximum(values[::-1], 0.0), vectors.T[::-1]
 
 
-def pick(rows: Floats, columns: Indices, new: float = 0.0) -> Floats:
+def take_columns(rows: Floats, columns: Indices, new: float = 0.0) -> Floats:
     """These columns, in this order, where -1 is one filled with `new`."""
     return np.where(columns < 0, new, rows.take(columns, axis=-1))
 

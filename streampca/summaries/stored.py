@@ -80,7 +80,7 @@ def memory_state(memory: Memory) -> MemoryState:
     if isinstance(memory, Decay):
         return DecayState(summary_state(memory.summary), memory.half_life, clock, memory.keep)
     buckets = {index: summary_state(summary) for index, summary in memory.buckets.items()}
-    blank = summary_state(memory.like)
+    blank = summary_state(memory.template)
     return WindowState(blank, memory.size, clock, memory.keep, memory.events, buckets)
 
 

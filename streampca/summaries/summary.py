@@ -10,7 +10,7 @@ from scipy.linalg.blas import dgemv
 from streampca.inputs import Floats, Indices
 from streampca.summaries.covariance import FullScatter
 from streampca.summaries.gaussians import Gaussian
-from streampca.summaries.scatter import minus_outer, pick
+from streampca.summaries.scatter import minus_outer, take_columns
 from streampca.summaries.svd import LowRankScatter
 
 _TINY = float(np.finfo(np.float64).tiny)
@@ -126,7 +126,7 @@ class Summary(Struct, frozen=True):
     def select(self, columns: Indices) -> Summary:
         """These features, in this order, where -1 is a new one of which nothing is known."""
         vectors = np.array([self.seen, self.origin, self.offset, self.squares])
-        seen, origin, offset, squares = pick(vectors, columns)
+        seen, origin, offset, squares = take_columns(vectors, columns)
         scatter = self.scatter.select(columns)
         return Summary(
             self.count, self.weight, self.squared_weights, seen, origin, offset, squares, scatter

@@ -15,7 +15,7 @@ from scipy.linalg import qr
 
 from streampca.inputs import Floats, Indices
 from streampca.summaries.gaussians import LowRankGaussian
-from streampca.summaries.scatter import eigen, minus_outer, pick
+from streampca.summaries.scatter import eigen, minus_outer, take_columns
 
 OPEN_RANK = 64  # components followed when `n_components` is a share, or None
 _SPARE = 10  # the fewest extra components that are followed, in case one of them grows
@@ -78,7 +78,9 @@ class LowRankScatter(Struct, frozen=True, tag="svd"):
         return self.plus(replace(self, rows=np.diag(np.sqrt(spread)), squares=spread), 0 * spread)
 
     def select(self, columns: Indices) -> Self:
-        return replace(self, rows=pick(self.rows, columns), squares=pick(self.squares, columns))
+        return replace(
+            self, rows=take_columns(self.rows, columns), squares=take_columns(self.squares, columns)
+        )
 
     def diagonal(self) -> Floats:
         return self.squares

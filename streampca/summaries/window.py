@@ -21,7 +21,7 @@ class Window(Struct, tag="window"):
     A bucket drops out whole as soon as any of it is too old.
     """
 
-    like: Summary  # an empty one
+    template: Summary  # an empty one
     size: float
     clock: Clock | None = None
     keep: int = 0  # the fewest rows that are left after a gap in time
@@ -30,7 +30,9 @@ class Window(Struct, tag="window"):
 
     @property
     def summary(self) -> Summary:
-        return Summary.total([self.buckets[index] for index in sorted(self.buckets)] or [self.like])
+        return Summary.total(
+            [self.buckets[index] for index in sorted(self.buckets)] or [self.template]
+        )
 
     def learn(self, rows: Floats, times: Floats | None, weights: Floats | None = None) -> None:
         if self.clock is None or times is None:
@@ -70,7 +72,7 @@ class Window(Struct, tag="window"):
         self.buckets = {index: change(summary) for index, summary in self.buckets.items()}
 
     def select(self, columns: Indices) -> None:
-        self.like = self.like.select(columns)
+        self.template = self.template.select(columns)
         self.apply(lambda summary: summary.select(columns))
 
     @property
@@ -89,7 +91,7 @@ class Window(Struct, tag="window"):
             rows, indices = rows[order], indices[order]
             weights = None if weights is None else weights[order]
         edges = [0, *(np.flatnonzero(indices[1:] != indices[:-1]) + 1).tolist(), len(rows)]
-        guide = self.summary if has_gaps(rows) else self.like
+        guide = self.summary if has_gaps(rows) else self.template
         for stop, start in pairwise(reversed(edges)):
             index, part = int(indices[start]), slice(start, stop)
             if self._expired(index, len(rows) - stop, now):
@@ -101,7 +103,7 @@ class Window(Struct, tag="window"):
         return index * self._width <= now - self.size and newer >= self.keep
 
     def _put(self, index: int, summary: Summary) -> None:
-        self.buckets[index] = self.buckets.get(index, self.like) + summary
+        self.buckets[index] = self.buckets.get(index, self.template) + summary
 
     def _slide(self, now: float) -> None:
         """Drop the buckets that are too old, but for those that hold the last `keep` rows."""

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from streampca import StreamingPCA
 from streampca.summaries.gaussians import LowRankGaussian
-from streampca.summaries.memory import blank
+from streampca.summaries.memory import empty_summary
 from tests.support.pca import correlated, covariance, learned, with_gaps
 
 solvers = pytest.mark.parametrize("solver", ["covariance", "svd"])
@@ -80,13 +80,13 @@ def test_gaussians_agree_with_the_textbook(kind, pattern):
     rng = np.random.default_rng(0)
     rows, noise = rng.normal(size=(4, 9)), rng.uniform(0.1, 1, 9)
     matrix = np.cov(rows.T) + np.diag(noise)
-    gaussian = blank(9, "covariance", None, False).of(rows).gaussian(np.ones(9), noise)
+    gaussian = empty_summary(9, "covariance", None, False).of(rows).gaussian(np.ones(9), noise)
     if kind == "low rank":
         gaussian = LowRankGaussian((rows - rows.mean(axis=0)) / 3**0.5, noise)
     z, weights, precision = rng.normal(size=(200, 9)), rng.random(200), np.linalg.inv(matrix)
-    assert_allclose(gaussian.pull(z), z @ precision)
+    assert_allclose(gaussian.times_precision(z), z @ precision)
     assert_allclose(gaussian.distance(z), np.vecdot(z @ precision, z))
-    assert_allclose(gaussian.stiffness, precision.diagonal())
+    assert_allclose(gaussian.precision_diagonal, precision.diagonal())
 
     z = with_gaps(z, 0.4) if pattern == "random" else np.where(np.arange(9) % 4, z, np.nan)
     filled, spread = gaussian.fill(z, weights)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from streampca import ConfigError, StreamingPCA
-from streampca.summaries.memory import blank
+from streampca.summaries.memory import empty_summary
 from tests.support.pca import correlated, learned
 
 X = correlated(2000, 300, factors=5)
@@ -50,7 +50,7 @@ def test_components_stay_orthonormal_when_most_have_no_variance():
 
 
 def test_discarded_variance_stays_on_the_diagonal():
-    summary, scale = blank(300, "svd", 5, False).of(X), np.ones(300)
+    summary, scale = empty_summary(300, "svd", 5, False).of(X), np.ones(300)
     matrix = summary.covariance(scale)
     assert len(summary.scatter.rows) <= summary.scatter.room
     assert_allclose(matrix.diagonal(), X.var(axis=0, ddof=1))

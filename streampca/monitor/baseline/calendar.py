@@ -17,6 +17,8 @@ SEEN = 0.75  # days of data after which a slot is used
 MOST_DAYS = 14.0  # that a slot remembers
 WIDE = 2.0  # a slot widens the spread once its variance is this many times the typical one
 SUSPECT = 3.5  # sigmas: a row this far out gets a second look, as another day or hour
+CHANCE = 3.0  # slots must differ this many times more than a wandering feature's would
+DOUBT = 2.0  # how fast a slot's spread narrows from the whole range, with each day of data
 RULED_OUT = 8.0  # a day that fits this much worse, in squared sigmas a row, is not today
 
 
@@ -54,7 +56,8 @@ class Calendar(Stage):
     days = column(0.0, 2 * SLOTS, dtype=np.float32)  # the weight of each slot
     means = column(0.0, 2 * SLOTS, features, dtype=np.float32)
     variances = column(0.0, 2 * SLOTS, features, dtype=np.float32)
-    centre = column(0.0, features)  # the mean of all slots
+    centre = column(0.0, features)  # the feature's mean
+    least = column(1.0, features)  # the variance of its residuals, which a slot only ever widens
     total = column(0.0, features)  # the variance of all slots together
     typical = column(np.inf, features)  # a slot's variance; infinite if the calendar has no say
     trust = column(0.0, features)  # from 0 for a feature without a cycle, to 1
@@ -62,15 +65,11 @@ class Calendar(Stage):
     settled = column(np.nan)  # the day that has shown itself not to be of the other kind
     reviewed = column(0.0)  # the sum of `days` when the trust was last worked out
 
-    def explain(
-        self, slots: Indices, local: Floats, residuals: Floats, sigma: Floats
-    ) -> Season | None:
-        """The season that best explains each row's residuals, or None if no key has a calendar.
+    def explain(self, slots: Indices, local: Floats, residuals: Floats, sigma: Floats) -> Season:
+        """The season that best explains each row's residuals.
 
         A holiday looks like a weekend, and a change of the clocks like another hour.
         """
-        if np.isnan(local[0, 0]) or not self.active[slots].any():
-            return None
         weekend = is_weekend(local)
         same = slice(1 if local.shape[1] > 1 and (local == local[:, :1]).all() else None)
         offset, widening = self._read(slots[:, None], local[:, same], weekend[:, same])
@@ -90,6 +89,9 @@ class Calendar(Stage):
         offset[keys, rows], widening[keys, rows] = offsets[best], widenings[best]
         weekend[keys, rows] = kinds[best]
         return Season(offset, widening, weekend)
+
+    def follow(self, slots: Indices, mean: Floats, sigma: Floats) -> None:
+        self.centre[slots], self.least[slots] = mean, sigma * sigma
 
     def is_known(self, slots: Indices, local: Floats, weekend: Mask) -> Mask:
         left, right, _ = _neighbours(local, weekend)
@@ -151,7 +153,7 @@ class Calendar(Stage):
         typical = np.exp(weights @ np.log(errors + 1e-3 * within[:, None] + 1e-30))[:, 0]
         widest = (errors * (days > 0)[:, :, None]).max(axis=1)
         has_say = (trust > 0) | (widest > 4 * WIDE * typical)
-        self.centre[slots], self.total[slots] = centre[:, 0], between + within
+        self.total[slots] = between + within
         self.trust[slots], self.typical[slots] = trust, np.where(has_say, typical, np.inf)
         self.active[slots], self.reviewed[slots] = has_say.any(axis=1), 0.0
 
@@ -174,12 +176,8 @@ class Calendar(Stage):
         apart -= offset
         error += apart * apart
         error += self.total[keys] / (1 + DOUBT * days[..., None]) ** 2
-        error /= WIDE * self.typical[keys]
+        error /= WIDE * np.maximum(self.typical[keys], self.least[keys])
         return offset, np.sqrt(np.maximum(error, 1.0, out=error), out=error)
-
-
-CHANCE = 3.0
-DOUBT = 2.0
 
 
 def _neighbours(local: Floats, weekend: Mask) -> tuple[Indices, Indices, Floats]:

@@ -30,11 +30,11 @@ class Correlation(Stage):
             extra = np.repeat(extra, z.shape[1], axis=1)
             for key in missing.any(axis=(1, 2)).nonzero()[0].tolist():
                 z[key] = gaussians[key].fill(z[key])[0]
-                extra[key] += missing[key] @ (1 - RIDGE * gaussians[key].stiffness)
+                extra[key] += missing[key] @ (1 - RIDGE * gaussians[key].precision_diagonal)
         distances: Floats
         if len(slots) > 1 and isinstance(gaussians[0], FullGaussian):
             white = np.array(
-                list(map(np.dot, z, map(attrgetter("_whitener"), gaussians), strict=True))
+                list(map(np.dot, z, map(attrgetter("whitener"), gaussians), strict=True))
             )
             distances = np.vecdot(white, white)
         else:

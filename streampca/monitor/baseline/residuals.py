@@ -6,67 +6,104 @@ import numpy as np
 
 from streampca.inputs import Floats, Indices
 from streampca.monitor.baseline.calendar import Season
+from streampca.monitor.baseline.features import UNCAPPED
+from streampca.monitor.stack.columns import gapless, within
 
 if TYPE_CHECKING:
     from streampca.monitor.stack.stack import Stack
 
+ACCUSES = 0.5  # the strength at which the forecast counts against a row that is within its range
+STICKINESS = 4.0  # squared sigmas by which another level must fit better than the present one
 UNWANTED = 2.0  # sigmas, past which a move in a direction that does not matter counts as missing
 
 
 class Residuals(NamedTuple):
-    """The first four are keys x rows x features, or have one row that stands for all."""
+    """The first five are keys x rows x features, or have one row that stands for all."""
 
     usual: Floats  # in the features' own units, as is the spread
     spread: Floats
     z: Floats  # the residuals in spreads
     counted: Floats  # as far as they count in the distance
-    distances: Floats  # keys x rows, as is the next
+    plain_z: Floats  # from the mean instead, in sigmas of the feature's whole range
+    distances: Floats  # keys x rows, as are the next two: what incidents go by
+    plain_distances: Floats  # of `plain_z`, in the nearest level: what scores go by
     level: Indices
     season: Season | None
 
+    def out_of_range(self, at: tuple[Indices, Indices]) -> Floats:
+        """`plain_z` of these rows if that is what makes them far, and else infinity."""
+        out = (self.plain_distances[at] >= self.distances[at] / 2) & (self.plain_z is not self.z)
+        plain = within(self.plain_z[at], UNCAPPED) * (self.counted[at] != 0)
+        return np.where(out[:, None], plain, np.inf)
 
-def measure(stack: Stack, slots: Indices, values: Floats, local: Floats) -> Residuals:
+
+def measure(
+    stack: Stack, slots: Indices, values: Floats, local: Floats, *, any_level: bool = True
+) -> Residuals:
     """Measure keys x rows x features, which came at these local times. Nothing changes."""
-    levels, stats = stack.levels, stack.features
-    usual, sigma, cap = stats.usual[slots, None], stats.sigma[slots, None], stats.cap[slots, None]
-    shift, scale = levels.shift[slots, :1], levels.scale[slots, :1]
-    season = None
-    if stack.calendar.active[slots].any():
-        season = stack.calendar.explain(slots, local, (values - shift) / scale - usual, sigma)
-    if season:
-        usual, sigma = usual + season.offset, sigma * season.widening
-    found = _against(stack, slots, values, shift + scale * usual, scale * sigma, cap)
-    chosen = np.zeros(local.shape, np.intp)
-
+    levels, (usual, sigma, season) = stack.levels, forecast(stack, slots, values, local)
+    found, chosen = _in_level(stack, slots, 0, values, usual, sigma), np.zeros(local.shape, np.intp)
     others = levels.others[slots]
-    if most := int(others.max()):
+    if most := int(others.max()) * any_level:
         found = [np.broadcast_to(part, values.shape[: part.ndim]).copy() for part in found]
-        best = found[-1] + 2 * np.log(scale).sum(axis=2)
+        # A wide level fits anything, so each pays for its width as a likelihood would.
+        widths = 2 * np.log(levels.scale[slots, : most + 1]).sum(axis=2)
+        best, widths = found[5].copy(), widths - widths[:, :1]
     for level in range(1, most + 1):
         keys = (others >= level).nonzero()[0]
-        shift, scale = (each[slots[keys], level, None] for each in (levels.shift, levels.scale))
-        there = shift + scale * usual[keys], scale * sigma[keys]
-        rival = _against(stack, slots[keys], values[keys], *there, cap[keys])
-        misfit = rival[-1] + 2 * np.log(scale).sum(axis=2) + STICKINESS
+        *rival, plain = _in_level(stack, slots[keys], level, values[keys], usual[keys], sigma[keys])
+        misfit = rival[5] + widths[keys, level, None] + STICKINESS
         won = (misfit < best[keys]).nonzero()
         at = keys[won[0]], won[1]
         best[at], chosen[at] = misfit[won], level
-        for ours, theirs in zip(found, rival, strict=True):
-            ours[at] = np.broadcast_to(theirs, (len(keys), *ours.shape[1:]))[won]
-    usual, spread, z, counted, distances = found
-    return Residuals(usual, spread, z, counted, distances, chosen, season)
+        for ours, theirs in zip(found, rival, strict=False):
+            ours[at] = theirs[won[0], won[1] % theirs.shape[1]]
+        plain = plain + np.maximum(widths[keys, level, None], 0.0)
+        found[6][keys] = np.minimum(found[6][keys], plain)
+    usual, spread, z, counted, plain_z, distances, plain = found
+    return Residuals(usual, spread, z, counted, plain_z, distances, plain, chosen, season)
 
 
-STICKINESS = 4.0
+def forecast(
+    stack: Stack, slots: Indices, values: Floats, local: Floats
+) -> tuple[Floats, Floats, Season | None]:
+    """What is usual for these rows, and its sigma, before any level is applied."""
+    usual, sigma = stack.features.usual[slots, None], stack.features.sigma[slots, None]
+    if np.isnan(local[0, 0]) or not stack.calendar.active[slots].any():
+        return usual, sigma, None
+    shift, scale = stack.levels.shift[slots, :1], stack.levels.scale[slots, :1]
+    season = stack.calendar.explain(slots, local, (values - shift) / scale - usual, sigma)
+    return usual + season.offset, sigma * season.widening, season
 
 
-def _against(
-    stack: Stack, slots: Indices, values: Floats, usual: Floats, spread: Floats, cap: Floats
+def _in_level(
+    stack: Stack, slots: Indices, level: int, values: Floats, usual: Floats, sigma: Floats
 ) -> list[Floats]:
+    """The first seven fields of `Residuals`, if the rows are in this level.
+
+    A row is measured against the forecast, and against the features' whole range. The forecast may
+    excuse a row fully. But a forecast can be wrong, so it accuses at less than full strength.
+    """
+    stats, cap = stack.features, stack.features.cap[slots, None]
+    shift, scale = stack.levels.shift[slots, level, None], stack.levels.scale[slots, level, None]
+    usual, spread = shift + scale * usual, scale * sigma
     z = values - usual
     z /= spread
     if (matters := stack.directions) is not None:
         z[np.where(z > 0, ~matters[0], ~matters[1]) & (np.abs(z) > UNWANTED)] = np.nan
-    counted = np.minimum(z, cap)
-    np.maximum(counted, -cap, out=counted)
-    return [usual, spread, z, counted, stack.correlation.distances(slots, counted)]
+    counted = within(z, cap)
+    plain_z, distances = z, stack.correlation.distances(slots, counted)
+    plain = distances
+    if len(keys := stats.forecasts[slots].nonzero()[0]):
+        part = slice(None) if len(keys) == len(slots) else keys
+        at, plain_z, plain = slots[part], z.copy(), distances.copy()
+        found = values[part] - (shift[part] + scale[part] * stats.mean[at, None])
+        found /= scale[part] * stats.range[at, None]
+        plain_z[part] = found = found if matters is None else found + 0 * z[part]
+        plain[part] = stack.plain.distances(at, within(found, UNCAPPED * (cap[part] > 0)))
+        most = distances
+        if (spiky := (cap < UNCAPPED) & (cap > 0)).any():  # a cap is no excuse
+            beyond = gapless(within(z, UNCAPPED) - counted) * spiky
+            most = distances + np.vecdot(beyond, beyond)
+        distances = np.minimum(np.maximum(plain, ACCUSES * distances), most)
+    return [usual, spread, z, counted, plain_z, distances, plain]

@@ -7,7 +7,7 @@ starting from each block's most distant rows, and it is always judged on rows th
 import numpy as np
 
 from streampca.inputs import Floats, Indices
-from streampca.monitor.stack.block import Note, Rows
+from streampca.monitor.stack.block import Note
 from streampca.monitor.stack.columns import Array, Stage, blend, column, features, ratio
 
 NARROWEST = 16  # features: with fewer, such a part is hard to tell from a heavy tail
@@ -31,9 +31,9 @@ class ClusterDetector(Stage):
         found: Array = (self.blocks[slots] >= BLOCKS) & (self.events[slots] >= EVENTS)
         return found
 
-    def observe(self, rows: Rows, z: Floats, gaussians: Array) -> None:
+    def observe(self, slots: Indices, z: Floats, notes: Floats, gaussians: Array) -> None:
         """Take in a block's clipped residuals, which have no gaps."""
-        slots, length = rows.slots, z.shape[1]
+        length = z.shape[1]
         along = (z @ self.direction[slots, :, None])[:, :, 0]
         members = along > FAR
         share, opposite = members.mean(axis=1), (along < 1 - FAR).mean(axis=1)
@@ -44,30 +44,30 @@ class ClusterDetector(Stage):
         blocks = self.blocks[slots] = (self.blocks[slots] + 1) * shown
         self.events[slots] = (self.events[slots] + length) * shown
         if shown.any():
-            self._describe(
-                Rows(slots[shown], rows.values, rows.notes[:, shown]), z[shown], along[shown]
-            )
+            self._describe(slots[shown], z[shown], notes[:, shown], along[shown])
 
         # Once it has been seen, the direction and its scale stay, or learning would hide it.
         if len(free := (blocks < 2).nonzero()[0]):
-            distances = rows.notes[Note.DISTANCE]
+            distances = notes[Note.DISTANCE]
             far = (
                 distances >= np.partition(distances, -1 - length // 10)[:, -1 - length // 10, None]
             )
             pointing = ((far + 4.0 * (along > FAR - 1))[:, None] @ z)[free, 0]
-            pulls = np.array([g.pull(u) for g, u in zip(gaussians[free], pointing, strict=True)])
+            pulls = np.array(
+                [g.times_precision(u) for g, u in zip(gaussians[free], pointing, strict=True)]
+            )
             sizes = np.sqrt(np.maximum(np.vecdot(pulls, pointing), 0.0))
             self.direction[slots[free]] = pulls / np.maximum(sizes, 1e-9)[:, None]
 
-    def _describe(self, rows: Rows, z: Floats, along: Floats) -> None:
-        slots, members = rows.slots, along > FAR
+    def _describe(self, slots: Indices, z: Floats, notes: Floats, along: Floats) -> None:
+        members = along > FAR
         latest = 1 / np.minimum(self.blocks[slots], 8)
         centre = ratio((members[:, None] @ z)[:, 0], members.sum(axis=1)[:, None])
         self.centre[slots] = blend(self.centre[slots], centre, latest[:, None])
         self.share[slots] = blend(self.share[slots], members.mean(axis=1), latest)
         keys = np.arange(len(slots))
-        first = rows.notes[Note.TIME, keys, members.argmax(axis=1)]
+        first = notes[Note.TIME, keys, members.argmax(axis=1)]
         self.since[slots] = np.where(self.blocks[slots] == 1, first, self.since[slots])
         farthest = keys[:, None], (-along).argsort(axis=1)[:, np.arange(EXAMPLES) % along.shape[1]]
-        positions = rows.notes[Note.POSITION][farthest].view(np.int64)
+        positions = notes[Note.POSITION][farthest].view(np.int64)
         self.examples[slots] = np.where(members[farthest], positions, -1)

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from streampca.inputs import Floats, Indices
+from streampca.inputs import Floats, Indices, has_gaps
 from streampca.monitor.drift.figures import FLOORS, figure_count, probe_count, subjects
-from streampca.monitor.stack.clock import HOUR
-from streampca.monitor.stack.columns import Array, Mask, Stage, column, features
+from streampca.monitor.stack.clock import DAY, HOUR
+from streampca.monitor.stack.columns import Array, Mask, Stage, column, features, gapless, within
 
+SLOW = 72  # blocks a day, under which a stream is slow
+SLACK = 0.8  # sigmas that a mean may be off without adding to its CUSUM
+GROUPS = 16  # of rows in a block, to which an onset is placed
 SEEDS = 4  # blocks that make the first reference
 NOISES = 3.0  # a change must also pass this many of its figure's block-to-block sigmas
+SHAPES = 1.4  # times as many for the figures other than means, whose noise has heavier tails
 DOUBT = 5  # blocks: a reference this short has its noise doubled, for it has seen little of it
 MEMORY = 200  # blocks over which that noise is averaged
 AGREES = 0.6  # of the bar: how far on the same side every block of a run must lie
@@ -51,21 +55,38 @@ class DriftDetector(Stage):
         floors = np.array(FLOORS, np.float32)[subjects(width)[0]] * np.ones((len(slots), 1), "f4")
         floors[:, :width] *= sigma
         doubt = NOISES + np.float32(NOISES * DOUBT) / np.maximum(self.count[slots], 2)
+        doubt[:, width:] *= SHAPES
         return np.maximum(floors, np.sqrt(noise) * doubt), sigma
 
-    def observe(self, slots: Indices, figures: Array, calm: Mask, needed: Array) -> Floats:
-        """Take in one block's figures. Returns the largest change that is drift, in bars."""
+    def observe(
+        self,
+        slots: Indices,
+        figures: Array,
+        u: Floats,
+        times: Floats,
+        calm: Mask,
+        seconds: Floats,
+        timed: Mask,
+    ) -> Floats:
+        """Take in a block's figures and values. Returns the largest drift, in bars."""
+        (bars, sigma), seconds = self.bars(slots), np.maximum(seconds, 1e-9)
+        self._track_onsets(slots, u, times, np.maximum(bars[:, : self.width], SLACK * sigma))
+        needed = np.maximum(np.minimum(RUN_SECONDS / seconds, RUN_EVENTS / u.shape[1]), RUN)
+        # A slow stream's reference must have seen a day, or its cycle would pass for drift.
+        seeds = np.where(timed & (DAY / seconds < SLOW), np.clip(DAY / seconds, SEEDS, 20), SEEDS)
         count, reference, noise = self.count[slots], self.reference[slots], self.noise[slots]
-        there, seeding, bars = figures == figures, count < SEEDS, self.bars(slots)[0]
+        there, seeding = figures == figures, count < seeds[:, None]
         gap = np.where(there, figures - reference, 0)
-        judged = np.where(seeding, 0, gap)
-        side = np.sign(judged).astype(np.int8) * (np.abs(judged) > AGREES * bars)
+        judged = np.where(there, np.where(seeding, 0, gap), self.change[slots])
+        side = np.sign(judged).astype(np.int8) * (np.abs(judged) > AGREES * bars) * there
         run = self.run[slots]
-        run = self.run[slots] = np.where(run * side > 0, run.clip(-100, 100), 0) + side
+        run = self.run[slots] = np.where((run * side > 0) | ~there, run.clip(-100, 100), 0) + side
         change = self.change[slots] = (self.change[slots] + judged) / 2
         sizes = np.abs(change) / bars
         drifted = self.drifted[slots] & (sizes > CLEARS) & (judged * change > 0)
-        drifted |= (sizes > 1) & (np.abs(run) >= needed[:, None])
+        drifted |= (
+            (sizes > 1) & (np.abs(run) >= needed[:, None]) & (2 * np.abs(judged) > np.abs(change))
+        )
         # Other plain changes are named now, and not a block later.
         drifted |= (sizes > 2) & (np.abs(run) > 1) & drifted.any(axis=1, keepdims=True)
         self.drifted[slots] = drifted
@@ -82,22 +103,40 @@ class DriftDetector(Stage):
         largest: Floats = (sizes * drifted).max(axis=1)
         return largest
 
-    def track_onsets(self, slots: Indices, u: Floats, times: Floats) -> None:
-        """Page's estimate of when each mean moved: where its CUSUM last left zero."""
-        width, (bars, _) = self.width, self.bars(slots)
-        steps = np.nan_to_num(u - self.reference[slots, None, :width], copy=False)
-        slack = bars[:, None, :width]
-        totals = np.clip(steps, -4 * slack, 4 * slack, out=steps).cumsum(axis=1)
-        drag = slack * np.arange(1.0, u.shape[1] + 1)[:, None]
-        keys, after = np.arange(len(slots))[:, None], np.hstack((times, times[:, -1:]))
+    def _track_onsets(self, slots: Indices, u: Floats, times: Floats, slack: Floats) -> None:
+        """Page's estimate of when each mean moved: where its CUSUM last left zero.
+
+        The sums go by groups of rows, which is as fine as the estimate can be.
+        """
+        keys, (length, width) = np.arange(len(slots))[:, None], u.shape[1:]
+        firsts = np.arange(0, length, max(length // GROUPS, 1))
+        sizes, slack = np.diff(firsts, append=length)[:, None], slack[:, None]
+        groups = (np.arange(length) >= firsts[:, None]) & (
+            np.arange(length) < firsts[:, None] + sizes
+        )
+        centre = self.reference[slots, None, :width]
+        steps = groups / sizes @ (gapless(u - centre) + centre if has_gaps(u) else u) - centre
+        totals, drag = (
+            (within(steps, 4 * slack) * sizes).cumsum(axis=1),
+            slack * sizes.cumsum(axis=0),
+        )
+        after = times[:, np.append(firsts[1:], length - 1)]
         for way, path in enumerate((totals - drag, -totals - drag)):
             start, lowest = self.sums[slots, way], path.argmin(axis=1)
             floor = path[keys, lowest, np.arange(width)]
             before = np.where(start > 0, self.onsets[slots, way], times[:, :1])
-            self.onsets[slots, way] = np.where(start + floor <= 0, after[keys, lowest + 1], before)
+            self.onsets[slots, way] = np.where(start + floor <= 0, after[keys, lowest], before)
             # A sum that had no bound would still be falling long after its change had reverted.
             total = path[:, -1] + np.maximum(start, -floor)
             self.sums[slots, way] = np.minimum(total, 2 * drag[:, -1])
+
+    def forget(self, slots: Indices, changed: Mask) -> None:
+        """Start the reference anew for the figures of these keys x features, unless drifted."""
+        _, first, second = subjects(self.width)
+        stale = changed[:, first] | (changed[:, second.clip(0)] & (second >= 0))
+        kept = ~stale | self.drifted[slots]
+        for array in (self.count, self.change, self.run, self.swing):
+            array[slots] *= kept
 
     def accept(self, slots: Indices, *, afresh: bool) -> None:
         """Take the present for the reference: as the latest blocks show it, or the next ones."""

@@ -18,7 +18,7 @@ PROBES = 16  # past it, each feature's correlation with this many leading compon
 KINDS: tuple[DriftKind, ...] = ("mean", "variance", "missing", "subspace")
 # The least change of each kind that matters. That of a mean is in sigmas.
 FLOORS = (0.5, math.log(1.4), 0.1, 0.2)
-FARTHEST = 1e15  # sigmas, whose square still fits a float32
+DOUBTFUL = 2.0  # where the calendar widens the spread this much, rows say nothing of drift
 
 
 def figure_count(width: int) -> int:
@@ -53,15 +53,20 @@ def figures_of(u: Floats, widening: Floats | None, floor: Floats, probes: Array)
         present = u == u
         u, missing = np.where(present, u, 0.0), 1 - ones @ present / rows
         say = present * (1.0 if say is None else say)
+    if widening is not None and say is not None:
+        say = say * (widening < DOUBTFUL)
     if say is None:
+        count = np.full_like(floor, rows)
         mean = ones @ u / rows
         centred = u - mean[:, None]
     else:
+        count = ones @ (say > 0)
         mean = ratio(ones @ (u * say * say), ones @ (say * say))
         centred = (u - mean[:, None]) * say
-    count = rows * (1 - missing)
     variance = ratio(np.einsum("knd,knd->kd", centred, centred), count) + floor
-    inverse = np.where(count > 0.02 * rows + 2, 1 / np.sqrt(variance * count + 1e-300), np.nan)
+    inverse = np.where(
+        count > 0.25 * rows * (1 - missing) + 2, 1 / np.sqrt(variance * count + 1e-300), np.nan
+    )
     if width > PAIRWISE:
         along = centred @ (probes * np.nan_to_num(inverse)[:, None]).mT
         along /= np.sqrt(np.einsum("knp,knp->kp", along, along) + 1e-30)[:, None]

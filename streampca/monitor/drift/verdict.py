@@ -109,6 +109,8 @@ def _detail(stack: Stack, slot: int, figure: int, feature: int) -> DriftDetail:
     values = np.array([before, before + detector.change[slot, figure]])
     if KINDS[kind] == "mean":
         values = detector.origin[slot, feature] + detector.unit[slot, feature] * values
+        cycle = stack.calendar.trust[slot, feature] * stack.calendar.centre[slot, feature]
+        values += cycle * stack.levels.scale[slot, 0, feature]
     elif KINDS[kind] == "variance":
         values = detector.unit[slot, feature] * np.exp(values / 2)
     other = next((stack.names[c] for c in pair if c >= 0 and c != feature), None)

@@ -22,11 +22,10 @@ from streampca.monitor.results import (
 )
 from streampca.monitor.stack.block import Note
 from streampca.monitor.stack.columns import Mask, ratio
-from streampca.summaries.scatter import pick
+from streampca.summaries.scatter import take_columns
 
 BLAMED = 3  # features that an incident names
 WORST = 3  # events whose positions it gives
-IMPLICATED = 0.1  # of the most blamed feature's share: the least that counts as a part in it
 
 
 class Episode(Struct):
@@ -45,6 +44,7 @@ class Episode(Struct):
     kind: IncidentKind = "unusual"
     id: int = 0
     frozen: bool = False
+    adopted: bool = False  # whether it is now being learned
     recurs: bool = False  # whether it came at this time on an earlier day too
     related: int | None = None
     end: float | None = None  # where the present calm began
@@ -62,10 +62,10 @@ class Episode(Struct):
         return int(self.evidence.sum(axis=0).argmax())
 
     @property
-    def implicated(self) -> Mask:
+    def leading(self) -> Mask:
         total = self.evidence.sum(axis=0)
-        implicated: Mask = total >= IMPLICATED * total.max()
-        return implicated
+        leading: Mask = total >= total.max() / 2
+        return leading
 
     def holds(self, notes: Floats) -> Mask:
         """Which of its rows are not to be learned: all but those that are calm or only stale."""
@@ -100,10 +100,13 @@ class Episode(Struct):
     def select(self, columns: Indices) -> Episode:
         """For the features at these columns, where -1 is a new one."""
         before, during, steady = (
-            sample._replace(rows=pick(sample.rows, columns, np.nan))
+            sample._replace(rows=take_columns(sample.rows, columns, np.nan))
             for sample in (self.before, self.during, self.steady)
         )
-        evidence, worst = pick(self.evidence, columns), pick(self.worst_row, columns, np.nan)
+        evidence, worst = (
+            take_columns(self.evidence, columns),
+            take_columns(self.worst_row, columns, np.nan),
+        )
         samples = {"before": before, "during": during, "steady": steady}
         return replace(self, **samples, evidence=evidence, worst_row=worst, related=None)
 

@@ -8,13 +8,15 @@ from streampca.inputs import Floats, Indices
 from streampca.monitor.stack.columns import Mask, Stage, column, features, running_sum
 
 # A row is worth the log of how many fences out it is, up to this, for each minute that it stands
-# for. So a gross fault is clear in about three minutes, and a lone reading of any size never is.
-MOST = 3.0
+# for. So a gross fault is clear within a minute or two, however fast its events come.
+MOST = 4.0
 LEAST_MINUTES, MOST_MINUTES = 1 / 16, 3.0
-BARS = {"high": 4.0, "normal": 8.0, "low": 24.0}  # the evidence that opens an incident
+BARS = {"high": 2.0, "normal": 3.5, "low": 16.0}  # the evidence that opens an incident
 WATCH = BARS["high"]  # and the evidence that begins an episode, whatever the sensitivity
 CALM = 1800.0  # seconds without evidence that end one
 RELAPSE = 8.0  # a row with evidence takes back this many rows of calm
+MARGIN = 1.5  # times the evidence of a feature's earlier episodes: what its next one needs
+RISE = 2.0  # the most that one episode can multiply that by
 LONGEST_TICK = CALM / 3  # so that it takes three rows, however slow the stream
 
 
@@ -36,6 +38,7 @@ class Evidence(Stage):
     active = column(False, dtype=bool)  # whether there is an episode
     incident = column(0, dtype=np.int64)  # its id, once it has opened
     held = column(0, dtype=np.int64)  # the rows that it has kept from the model
+    calm_for = column(CALM)
     trigger = column(WATCH)  # on the evidence
     due_at = column(np.inf)  # on the clock's `elapsed`
     due_after = column(np.inf)  # on its `events`
@@ -52,7 +55,7 @@ class Evidence(Stage):
             return Weighed(excess, evidence, np.zeros_like(evidence), due)
         seconds = np.minimum(ticks, LONGEST_TICK) * active[:, None]
         calm = running_sum(self.calm[slots], np.where(worth > 0, -RELAPSE, 1.0) * seconds)
-        return Weighed(excess, evidence, calm, due | (calm >= CALM))
+        return Weighed(excess, evidence, calm, due | (calm >= self.calm_for[slots, None]))
 
 
 class Tolerance(Stage):
@@ -70,10 +73,6 @@ class Tolerance(Stage):
 
     def fade(self, slots: Indices, fade: Floats) -> None:
         self.factor[slots] = 1 + (self.factor[slots] - 1) * fade[:, None, None]
-
-
-MARGIN = 1.5
-RISE = 2.0
 
 
 def minutes(step: Floats) -> Floats:

@@ -19,6 +19,7 @@ class Sample(NamedTuple):
     """Every `stride`th row. The stride doubles whenever the sample is full."""
 
     times: Floats
+    local: Floats  # the same, for the calendar
     held: Mask
     rows: Floats  # rows x 3 x features: the values, what was usual, and the spread
     stride: int = 1
@@ -26,11 +27,11 @@ class Sample(NamedTuple):
 
     @classmethod
     def empty(cls, width: int) -> Self:
-        return cls(np.zeros(0), np.zeros(0, bool), np.zeros((0, 3, width)))
+        return cls(np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros((0, 3, width)))
 
     def plus(self, times: Floats, held: Mask, parts: tuple[Floats, Floats, Floats]) -> Self:
         most = min(max(MOST_VALUES // self.rows.shape[2], 12), MOST_ROWS)
-        stride, seen = self.stride, self.seen + len(times)
+        stride, seen = self.stride, self.seen + len(held)
         while seen > most * stride:
             stride *= 2
         old, new = (
@@ -38,7 +39,8 @@ class Sample(NamedTuple):
             slice(-self.seen % stride, None, stride),
         )
         return type(self)(
-            np.concatenate((self.times[old], times[new])),
+            np.concatenate((self.times[old], times[0, new])),
+            np.concatenate((self.local[old], times[1, new])),
             np.concatenate((self.held[old], held[new])),
             np.concatenate((self.rows[old], np.stack([part[new] for part in parts], axis=1))),
             stride,
@@ -55,9 +57,12 @@ class Sample(NamedTuple):
         parts = np.array([_mean(part) for part in np.array_split(left.clip(-1e30, 1e30), 6)])
         parts -= parts.mean(axis=0)
         time = np.arange(6) - 2.5
-        trend = np.abs(time @ parts)
+        trend = time @ parts * np.where(fit.mean > fit.usual, 1, -1)
         correlation = ratio(trend, np.sqrt(time @ time * (parts * parts).sum(axis=0)))
         return not ((correlation > TRENDING) & (6 * trend / (time @ time) > 2 * MOVED)).any()
+
+    def gain(self, blamed: Mask) -> float:
+        return float(np.median(_fit(*self.rows[:, :, blamed].transpose(1, 0, 2)).gain))
 
     def change(self, shift: Floats, scale: Floats, blamed: Mask) -> Change:
         """The level of the held rows, which were measured against this one."""
@@ -65,10 +70,17 @@ class Sample(NamedTuple):
         fit = _fit(*rows.transpose(1, 0, 2))
         moved = (np.abs(fit.mean - fit.usual) > MOVED * fit.spread) | blamed
         moved = (moved | (fit.gain > RESCALED)) & fit.seen
-        gain = fit.gain[moved]
+        # Hours of a feature show less than its whole spread, which narrows only with its size.
+        least = np.where(
+            fit.flat & blamed,
+            0.0,
+            ratio(np.abs(fit.mean), np.maximum(np.abs(fit.usual), np.abs(fit.mean))),
+        )
+        far = np.abs(fit.mean - fit.usual) > 3 * MOVED * fit.spread
+        gain = np.maximum(fit.gain, np.where(far, least, 1.0))[moved]
         placed = fit.mean[moved] + gain * (shift - fit.usual)[moved]
         scaled = (gain * scale[moved]).clip(1e-40, 1e100)
-        return Change(moved.nonzero()[0], placed, scaled, fit.flat[moved])
+        return Change(moved.nonzero()[0], placed, scaled, (fit.flat & far)[moved])
 
 
 class _Fit(NamedTuple):

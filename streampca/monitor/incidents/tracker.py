@@ -19,12 +19,13 @@ from streampca.monitor.scoring.smoothing import squared_jumps
 from streampca.monitor.stack.block import Note
 from streampca.monitor.stack.clock import DAY, HOUR
 from streampca.monitor.stack.columns import Array, Stage, column, ratio
-from streampca.summaries.scatter import pick
+from streampca.summaries.scatter import take_columns
 
 if TYPE_CHECKING:
     from streampca.monitor.stack.stack import Stack
 
 KEPT, SKETCHED = 100, 3  # incidents that a monitor remembers, and those with their sketch
+SWINGS = 0.6  # of its usual swings: what a feature keeps when only the hours of its cycle move
 RECENT = 16  # episodes that it remembers, to tell whether one recurs
 RECURS_AFTER = (1, 2, 3, 7)  # days, give or take the next
 PUNCTUAL = 1.25 * HOUR  # which allows for a change of the clocks
@@ -34,15 +35,16 @@ class Closed(NamedTuple):
     """An incident, with what it would take to accept it later."""
 
     incident: Incident
-    change: Change
+    change: Change | None
     runs: Array | None  # for a stuck or missing feature
 
     def select(self, columns: Indices, places: Indices) -> Closed:
         """For the features at `columns`, among which each old one has its place, or -1."""
-        moved = places[self.change.columns]
-        change = Change(*(part[moved >= 0] for part in (moved, *self.change[1:])))
+        if change := self.change:
+            moved = places[change.columns]
+            change = Change(*(part[moved >= 0] for part in (moved, *change[1:])))
         return Closed(
-            self.incident, change, None if self.runs is None else pick(self.runs, columns)
+            self.incident, change, None if self.runs is None else take_columns(self.runs, columns)
         )
 
 
@@ -73,7 +75,7 @@ def begin(stack: Stack, slot: int) -> Episode:
     empty = before = Sample.empty(stack.width)
     if len(kept):
         parts = _measured(stack, slot, lead_in[kept], times[1, kept])[:3]
-        before = empty.plus(times[0, kept], np.zeros(len(kept), bool), parts)
+        before = empty.plus(times[:, kept], np.zeros(len(kept), bool), parts)
     began, blank = float(stack.clock.elapsed[slot]) - (rows - 1) * step, np.zeros((3, stack.width))
     since = began, began, int(stack.clock.events[slot]) - rows
     episode = Episode(start, before, empty, empty, blank[:2].copy(), blank, *since, first)
@@ -91,15 +93,15 @@ def take_in(stack: Stack, slot: int, episode: Episode) -> None:
     unusual = excess > 0
     episode.stale += int(stale.sum()) - int((unusual & ~stale).sum())
     held = episode.holds(notes)
-    *parts, counted = _measured(stack, slot, values, notes[:, Note.LOCAL_TIME])
-    times, shared = notes[:, Note.TIME], episode.steady is episode.during
+    *parts, counted, plain = _measured(stack, slot, values, notes[:, Note.LOCAL_TIME])
+    times, shared = notes[:, [Note.TIME, Note.LOCAL_TIME]].T, episode.steady is episode.during
     episode.during = episode.during.plus(times, held, (*parts,))
     episode.steady = episode.during if shared else episode.steady.plus(times, held, (*parts,))
 
     faulty = stack.runs.faulty(slot)
     episode.evidence[0] += ratio(faulty.any(axis=0) * stale.sum(), faulty.any(axis=0).sum())
-    if (rows := (unusual | stale).nonzero()[0]).size:
-        _blame(stack, slot, episode, notes[rows], [part[rows] for part in (*parts, counted)])
+    if not episode.adopted and (rows := (unusual | stale).nonzero()[0]).size:
+        _blame(stack, slot, episode, notes[rows], [part[rows] for part in (*parts, counted, plain)])
     if not episode.openings:
         kinds = faulty.sum(axis=1)
         stale_kind = "missing" if kinds[MISSING] >= kinds[STUCK] else "stuck"
@@ -112,20 +114,17 @@ def take_in(stack: Stack, slot: int, episode: Episode) -> None:
     if len(last) or episode.end is None:
         after = notes[int(last[-1]) + 1 if len(last) else 0 :]
         episode.end = _first_time(stack, slot, after) if len(after) else None
-    if stack.settings.quarantine:
+    if stack.settings.quarantine and not episode.adopted:
         notes[:, Note.HELD] = held * (1 + episode.recurs)
         stack.evidence.held[slot] += int(held @ notes[:, Note.LEARN])
 
 
 def review(stack: Stack, slot: int, episode: Episode) -> list[IncidentChange]:
-    """Open the incident if the evidence is enough, or tell of it again if it has doubled in length.
-
-    Then set the points at which the episode is next looked at.
-    """
+    """Open the incident if the evidence is enough, or tell of it again if it has doubled."""
     sums, sensitivity = stack.evidence, stack.settings.sensitivity
     event: IncidentEvent | None = None
     evidence, length = float(sums.evidence[slot]), float(stack.clock.elapsed[slot]) - episode.began
-    worth = float((episode.shares / stack.tolerance.factor[slot]).sum())
+    worth = _worth(stack, slot, episode)
     latest = stack.block.view(slot)[1][-1:]
     for name, bar in BARS.items():
         if evidence * worth >= bar * (1 - 1e-9) and name not in episode.openings:
@@ -140,7 +139,13 @@ def review(stack: Stack, slot: int, episode: Episode) -> list[IncidentChange]:
     if event:
         episode.told = max(length, 60.0)
         episode.related = partner(stack.correlation.gaussian[slot], episode.lead, stack.width)
+    return [IncidentChange(0, event, episode.incident(stack.names, sensitivity))] if event else []
 
+
+def schedule(stack: Stack, slot: int, episode: Episode) -> None:
+    """Set the points at which the episode is next looked at."""
+    sums, worth = stack.evidence, _worth(stack, slot, episode)
+    evidence = float(sums.evidence[slot])
     # While a bar is still ahead, look again soon: another feature may take the blame.
     ahead = [bar / max(worth, 1e-9) for name, bar in BARS.items() if name not in episode.openings]
     soon = evidence + max(WATCH, evidence / 4)
@@ -152,15 +157,21 @@ def review(stack: Stack, slot: int, episode: Episode) -> list[IncidentChange]:
         sums.due_at[slot] = min(sums.due_at[slot], until)
     else:
         sums.due_after[slot] = episode.waiting_from + events
-    return [IncidentChange(0, event, episode.incident(stack.names, sensitivity))] if event else []
+    if episode.adopted:  # it is over as soon as what was learned has shown itself to fit
+        sums.calm_for[slot] = min(max(seconds, events * stack.clock.step[slot]) / 4, CALM)
+
+
+def _worth(stack: Stack, slot: int, episode: Episode) -> float:
+    """What a unit of its evidence counts for, given the features that it blames."""
+    return float((episode.shares / stack.tolerance.factor[slot]).sum())
 
 
 def is_over(stack: Stack, slot: int) -> bool:
-    return bool(stack.evidence.calm[slot] >= CALM)
+    return bool(stack.evidence.calm[slot] >= stack.evidence.calm_for[slot])
 
 
 def has_lasted(stack: Stack, slot: int, episode: Episode) -> bool:
-    """Whether it has held steady for the quarantine. If it has only lasted, that begins anew."""
+    """Whether it has gone on for the quarantine, and is neither ending nor frozen."""
     seconds, events = stack.settings.steady_for
     now, count = float(stack.clock.elapsed[slot]), int(stack.clock.events[slot])
     if now < episode.waiting_since + seconds or count < episode.waiting_from + events:
@@ -168,11 +179,26 @@ def has_lasted(stack: Stack, slot: int, episode: Episode) -> bool:
     if stack.evidence.calm[slot] > 0:  # it may be ending, so wait for the next row of evidence
         episode.waiting_from = count + 1 - math.ceil(events)
         return False
-    if stack.block.view(slot)[1][-1, Note.LEARN] and episode.steady.is_steady(episode.implicated):
-        return True
+    if not stack.block.view(slot)[1][-1, Note.LEARN]:
+        wait_again(stack, slot, episode)
+        return False
+    return True
+
+
+def wait_again(stack: Stack, slot: int, episode: Episode) -> None:
     episode.steady = Sample.empty(stack.width)
-    episode.waiting_since, episode.waiting_from = now, count
-    return False
+    episode.waiting_since = float(stack.clock.elapsed[slot])
+    episode.waiting_from = int(stack.clock.events[slot])
+
+
+def is_new_cycle(stack: Stack, slot: int, episode: Episode) -> bool:
+    """Whether the features swing as they always did, but not at the hours that they used to."""
+    sample = episode.steady
+    if not (stack.calendar.active[slot] and len(sample.times) >= 8):
+        return False
+    found = measure(stack, np.array([slot]), sample.rows[None, :, 0], sample.local[None])
+    within = np.median(found.plain_distances) < stack.limits.fence[slot]
+    return bool(within and sample.gain(episode.leading) > SWINGS)
 
 
 def end(stack: Stack, slot: int, episode: Episode, outcome: Outcome) -> list[IncidentChange]:
@@ -182,7 +208,7 @@ def end(stack: Stack, slot: int, episode: Episode, outcome: Outcome) -> list[Inc
         stack.tolerance.learn(slot, episode.peak * episode.shares)
         history.starts[slot] = np.append(history.starts[slot, 1:], episode.start)
         history.leads[slot] = np.append(history.leads[slot, 1:], episode.lead)
-    else:
+    if episode.end is None or outcome == "accepted":
         episode.end = _first_time(stack, slot, stack.block.view(slot)[1][-1:])
     stack.evidence.reset(slot)
     stack.history.revision[slot] += 1
@@ -208,32 +234,38 @@ def open_incident(stack: Stack, slot: int) -> Incident | None:
     )
 
 
-def level_of(stack: Stack, slot: int, episode: Episode) -> Change:
-    """The level that would have explained the episode."""
+def level_of(stack: Stack, slot: int, episode: Episode) -> Change | None:
+    """The level that would have explained the episode, unless it is of another kind."""
+    if episode.stale > 0:
+        return None
     sample = episode.steady if len(episode.steady.times) >= 8 else episode.during
+    values, local = sample.rows[None, :, 0], sample.local[None]
+    found = measure(stack, np.array([slot]), values, local, any_level=False)
+    rows = np.stack(np.broadcast_arrays(values[0], found.usual[0], found.spread[0]), axis=1)
     shift, scale = stack.levels.shift[slot, 0], stack.levels.scale[slot, 0]
-    return sample.change(shift, scale, episode.implicated)
+    return sample._replace(rows=rows).change(shift, scale, episode.leading)
 
 
 def _measured(
     stack: Stack, slot: int, values: Floats, local: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """One key's values, what was usual, the spread, and the residuals that count."""
     found = measure(stack, np.array([slot]), values[None], local[None])
+    rows = np.arange(len(values))
     usual, spread = (np.broadcast_to(part[0], values.shape) for part in found[:2])
-    return values, usual, spread, found.counted[0]
+    return values, usual, spread, found.counted[0], found.out_of_range((0 * rows, rows))
 
 
 def _blame(stack: Stack, slot: int, episode: Episode, notes: Floats, parts: list[Floats]) -> None:
     """Share out the evidence of these rows, and remember the worst of them."""
-    values, usual, spread, z = parts
+    values, usual, spread, z, plain = parts
     moves = np.zeros_like(z)
     if len(episode.before.rows):
         was, was_usual, _ = episode.before.rows[-1]
-        moves = squared_jumps(
-            values - usual, was - was_usual, spread, stack.smoother.jump_weights[slot]
-        )
-    contributions, implied = blame(stack.correlation.gaussian, np.full(len(z), slot), z, moves)
+        moves = squared_jumps(values - usual - (was - was_usual), stack.smoother.jump_weights[slot])
+    contributions, implied = blame(
+        stack.gaussians(np.array([slot])), np.zeros(len(z), np.intp), z, plain, moves
+    )
     shares = ratio(contributions, contributions.sum(axis=1, keepdims=True))
     excess = np.maximum(notes[:, Note.EXCESS], 0.0)
     rising = np.where(np.abs(z) > 2, z > 0, z > implied)

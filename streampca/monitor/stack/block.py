@@ -10,7 +10,7 @@ from streampca.inputs import Floats, Indices
 from streampca.monitor.stack.columns import Array, Stage, column, features
 
 WARM_UP = 200  # events: one block finds the first baseline, and a second one the first limit
-SHORTEST, USUAL, LONGEST = 24, 96, 2048  # rows in a block
+SHORTEST, USUAL, LONGEST = 32, 96, 2048  # rows in a block
 SPAN = 300.0  # seconds: a fast stream's blocks grow until they last this long
 LATEST = 7200.0  # seconds, after which a block is learned although it is not full
 EARLIER = 12  # rows of the last block that are kept, to show what came before an incident

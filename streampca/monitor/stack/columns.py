@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from streampca.inputs import Floats, Indices
+from streampca.inputs import Floats, Indices, has_gaps
 
 _TINY = np.float64(1e-300)
 
@@ -102,6 +102,18 @@ def running_sum(start: Floats, steps: Floats) -> Floats:
     totals += start[:, None]
     totals -= np.minimum(np.minimum.accumulate(totals, axis=1), 0.0)
     return totals
+
+
+def within(values: Array, bound: Array | float) -> Array:
+    """`np.clip` to plus or minus the bound, without its cost on small arrays."""
+    clipped: Array = np.minimum(values, bound)
+    np.maximum(clipped, -bound, out=clipped)
+    return clipped
+
+
+def gapless(values: Floats) -> Floats:
+    """The values with zero for each NaN, or the same array if there is none."""
+    return np.where(values == values, values, 0.0) if has_gaps(values) else values
 
 
 def blend(old: Array, new: Array, share: Array | float) -> Array:

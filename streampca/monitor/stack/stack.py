@@ -12,7 +12,7 @@ from streampca.monitor.baseline.calendar import Calendar, local_times
 from streampca.monitor.baseline.correlation import RIDGE, Correlation
 from streampca.monitor.baseline.features import FeatureStats
 from streampca.monitor.baseline.levels import Levels
-from streampca.monitor.baseline.residuals import measure
+from streampca.monitor.baseline.residuals import forecast
 from streampca.monitor.drift.cluster import ClusterDetector
 from streampca.monitor.drift.detector import DriftDetector
 from streampca.monitor.incidents.evidence import Evidence, Tolerance
@@ -24,9 +24,9 @@ from streampca.monitor.scoring.smoothing import Smoother
 from streampca.monitor.settings import Settings
 from streampca.monitor.stack.block import Block, Earlier
 from streampca.monitor.stack.clock import Clock
-from streampca.monitor.stack.columns import Mask, Stage
+from streampca.monitor.stack.columns import Array, Mask, Stage
 from streampca.summaries.gaussians import Gaussian
-from streampca.summaries.memory import Memory, fork, most_components
+from streampca.summaries.memory import Memory, fork
 
 
 class Stack:
@@ -38,6 +38,7 @@ class Stack:
         self.clock, self.block, self.earlier = Clock(width), Block(width), Earlier(width)
         self.features, self.calendar = FeatureStats(width), Calendar(width)
         self.levels, self.correlation = Levels(width), Correlation(width)
+        self.plain = Correlation(width)  # the same, without the forecast
         self.smoother, self.limits = Smoother(width), Limits(width)
         self.runs, self.evidence, self.tolerance = Runs(width), Evidence(width), Tolerance(width)
         self.history, self.pca = History(width), Pca(width)
@@ -54,8 +55,8 @@ class Stack:
         memory, gaussian = _blank(self.settings, self.width)
         self.pca.memory[slots] = [fork(memory) for _ in range(count)]
         for slot in slots.tolist():
-            self.correlation.scatter[slot] = memory.like.scatter
-            self.correlation.gaussian[slot] = gaussian
+            for stage in (self.correlation, self.plain):
+                stage.scatter[slot], stage.gaussian[slot] = memory.template.scatter, gaussian
         return slots
 
     def gather(self, keys: Sequence[Slot]) -> Indices:
@@ -67,10 +68,14 @@ class Stack:
             stage.copy(slots, list(sources))
         return slots
 
-    def rank(self, slot: int) -> int:
-        """The most components that this key's model can have."""
-        solver = self.pca.memory[slot].like.scatter.solver
-        return most_components(self.width, solver, self.settings.n_components)
+    def refresh_gaussians(self, slots: Indices) -> None:
+        self.correlation.refresh(slots)
+        if len(apart := slots[self.features.forecasts[slots]]):
+            self.plain.refresh(apart)
+
+    def gaussians(self, slots: Indices) -> Array:
+        """Keys x 2: the Gaussian of each key's residuals, and its plain one."""
+        return np.stack((self.correlation.gaussian[slots], self.plain.gaussian[slots]), axis=1)
 
     def time(self, slot: int) -> float | None:
         time = float(self.clock.time[slot])
@@ -79,9 +84,10 @@ class Stack:
     def usual(self, slot: int) -> tuple[Floats, Floats]:
         """Each feature's usual value and spread at the key's present time and level."""
         local = local_times(self.clock.time[slot, None], self.settings.timezone)
-        found = measure(self, np.array([slot]), np.full((1, 1, self.width), np.nan), local[None])
-        unknown = np.where(self.features.weight[slot] > 0, 0.0, np.nan)
-        return found.usual[0, 0] + unknown, found.spread[0, 0] + unknown
+        absent = np.full((1, 1, self.width), np.nan)
+        usual, sigma, _ = forecast(self, np.array([slot]), absent, local[None])
+        scale = np.where(self.features.weight[slot] > 0, self.levels.scale[slot, 0], np.nan)
+        return self.levels.shift[slot, 0] + scale * usual[0, 0], scale * sigma[0, 0]
 
     def reserve(self, count: int) -> None:
         """Make room for this many more keys."""
@@ -118,7 +124,7 @@ def shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
 @lru_cache(maxsize=4)
 def _blank(settings: Settings, width: int) -> tuple[Memory, Gaussian]:
     memory = memory_for(settings, width, settings.solver)
-    return memory, memory.like.scatter.gaussian(np.zeros(width), np.full(width, 1 + RIDGE))
+    return memory, memory.template.scatter.gaussian(np.zeros(width), np.full(width, 1 + RIDGE))
 
 
 def _directions(settings: Settings, names: tuple[str, ...]) -> Mask | None:

@@ -7,8 +7,9 @@ import numpy as np
 from msgspec.structs import asdict, astuple, replace
 
 from streampca.dicts import RowReader
+from streampca.inputs import Floats
 from streampca.model import Model
-from streampca.monitor.baseline.levels import Change
+from streampca.monitor.baseline.levels import LEVELS, Change
 from streampca.monitor.incidents.episode import Episode
 from streampca.monitor.incidents.sample import Sample
 from streampca.monitor.incidents.tracker import Closed
@@ -21,11 +22,12 @@ from streampca.state import monitor as state
 from streampca.state import monitor_stages, pack, reading, unpack
 from streampca.state.arrays import check_shapes
 from streampca.state.summaries import SpanState
+from streampca.summaries.covariance import FullScatter
 from streampca.summaries.span import Span
 from streampca.summaries.stored import memory_state, restore_memory, restore_span, span_state
 from streampca.summaries.svd import LowRankScatter
 
-_SLOW = state.Learned.__struct_fields__[:11]
+_SLOW = state.Learned.__struct_fields__[:12]
 _FAST = state.Fast.__struct_fields__[1:6]
 
 
@@ -74,12 +76,12 @@ def _slow(key: Stored) -> state.Slow:
         if not stack.calendar.days[slot].any():
             stages["calendar"] = None
         held, model = stack.correlation.scatter[slot], stack.pca.model[slot]
+        plain = stack.plain.scatter[slot]
         fields = state.ModelState.__struct_fields__
         learned = state.Learned(
             **stages,
-            scatter=[held.rows, held.squares]
-            if isinstance(held, LowRankScatter)
-            else [held.packed],
+            scatter=_scatter_state(held),
+            plain_scatter=None if plain is held else _scatter_state(plain),
             memory=memory_state(stack.pca.memory[slot]),
             model=model and state.ModelState(*(getattr(model, name) for name in fields)),
             closed=list(map(_closed_state, stack.history.closed[slot] or ())),
@@ -121,17 +123,16 @@ def _restored(slow: state.Slow, fast: state.Fast | None) -> Stored:
             stack.stages[name].restore(getattr(part, name))
 
     memory = stack.pca.memory[0] = restore_memory(learned.memory, width)
-    like = memory.like.scatter
-    if isinstance(like, LowRankScatter):
-        stack.correlation.scatter[0] = replace(
-            like, rows=learned.scatter[0], squares=learned.scatter[1]
-        )
-    else:
-        check_shapes(like.packed.shape, *learned.scatter)
-        stack.correlation.scatter[0] = replace(like, packed=learned.scatter[0])
-    stack.correlation.refresh(np.zeros(1, np.intp))
+    like = memory.template.scatter
+    held = stack.correlation.scatter[0] = _scatter(like, learned.scatter, width)
+    stack.plain.scatter[0] = (
+        _scatter(like, learned.plain_scatter, width) if learned.plain_scatter else held
+    )
+    stack.refresh_gaussians(np.zeros(1, np.intp))
+    if not 0 <= stack.levels.others[0] < LEVELS:
+        raise ValueError("it has too many levels")
     if learned.model:
-        stack.pca.adopt(0, Model(names, solver=like.solver, **asdict(learned.model)), stack.rank(0))
+        stack.pca.adopt(0, Model(names, solver=like.solver, **asdict(learned.model)), settings)
     stack.history.closed[0] = tuple(map(_closed, learned.closed))
 
     length = int(stack.block.length[0])
@@ -143,6 +144,22 @@ def _restored(slow: state.Slow, fast: state.Fast | None) -> Stored:
     if stack.evidence.active[0] != bool(fast.episode):
         raise ValueError("its episode is missing")
     return Stored(settings, reader, Slot(stack, 0))
+
+
+def _scatter_state(held: FullScatter | LowRankScatter) -> list[Floats]:
+    return [held.rows, held.squares] if isinstance(held, LowRankScatter) else [held.packed]
+
+
+def _scatter(
+    like: FullScatter | LowRankScatter, arrays: list[Floats], width: int
+) -> FullScatter | LowRankScatter:
+    if isinstance(like, FullScatter):
+        check_shapes(like.packed.shape, *arrays)
+        return FullScatter(*arrays)
+    rows, diagonal = arrays
+    check_shapes((len(rows), width), rows)
+    check_shapes((width,), diagonal)
+    return replace(like, rows=rows, squares=diagonal)
 
 
 def _stage_state(key: Slot, name: str) -> Any:
@@ -184,7 +201,7 @@ def _closed_state(closed: Closed) -> state.ClosedState:
     sketch = fields.pop("sketch")
     series = {each.feature: np.array(astuple(each)[1:]) for each in sketch.series}
     drawn = {"times": sketch.times, "series": series, "related": sketch.related}
-    return state.ClosedState(**fields, **drawn, **closed.change._asdict(), runs=closed.runs)
+    return state.ClosedState(**fields, **drawn, level=closed.change, runs=closed.runs)
 
 
 def _closed(stored: state.ClosedState) -> Closed:
@@ -194,5 +211,5 @@ def _closed(stored: state.ClosedState) -> Closed:
     )
     fields["sketch"] = Sketch(fields.pop("times"), tuple(series), fields.pop("related"))
     fields["blame"] = tuple(Blame(*each) for each in stored.blame)
-    change, runs = Change(*map(fields.pop, Change._fields)), fields.pop("runs")
-    return Closed(Incident(**fields), change, runs)
+    level, runs = fields.pop("level"), fields.pop("runs")
+    return Closed(Incident(**fields), level and Change(*level), runs)

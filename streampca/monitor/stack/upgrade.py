@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from streampca.dicts import RowReader
 from streampca.inputs import Floats
-from streampca.monitor import learning
 from streampca.monitor.baseline.features import nudge
+from streampca.monitor.baseline.update import refresh
 from streampca.monitor.batch import Batch
 from streampca.monitor.drift.figures import PAIRWISE
 from streampca.monitor.scoring.limit import Channel
@@ -81,7 +81,11 @@ def _clock(stack: Stack, engine: old.Engine) -> None:
 def _limits(stack: Stack, alarm: old.Alarm, *, warm: bool) -> None:
     limits, smoother, keep = stack.limits, stack.smoother, np.zeros(1)
     smoother.level[0], smoother.carry[0] = alarm.smoother.level, alarm.smoother.carry
-    smoother.autocorrelation[0] = alarm.smoother.lagged / (alarm.smoother.squared or 1.0)
+    variance, autocorrelation = (
+        2 / stack.width,
+        alarm.smoother.lagged / (alarm.smoother.squared or 1.0),
+    )
+    smoother.moments[0] = np.log(stack.width), variance, 2 * variance * (1 - autocorrelation)
     histograms = alarm.limit, alarm.limit, alarm.t2, alarm.spe
     for channel, histogram in zip(Channel, histograms, strict=True):
         weights, values = histogram.weights, np.exp((np.arange(len(histogram.weights)) + 0.5) / 50)
@@ -107,13 +111,16 @@ def _baseline(stack: Stack, engine: old.Engine, basis: old.Basis) -> None:
     lighter = min(1.0, INHERITED / 2 / max(summary.weight, 1.0))
     stats.experience[0] = min(engine.block.start, INHERITED)
     stats.weight[0], stats.variance[0] = summary.seen * lighter, (sigma / unit) ** 2
+    stats.total[0] = stats.variance[0]
     paired = habits.pairs >= 1
     stats.changes[0] = np.where(paired, ratio(habits.changes, habits.pairs), sigma > 0)
     stats.steps[0] = np.where(paired, ratio(habits.jumps, habits.pairs) / unit**2, 2.0).clip(max=4)
     stats.forecast(_ONLY, summary.mean[None], unit[None], np.zeros(1), np.ones(1))
-    stack.correlation.scatter[0] = _rescaled(summary.scatter, np.sqrt(lighter) / unit)
-    learning.refresh(stack, _ONLY)
-    learning.decompose(stack, 0, basis.previous)
+    stack.correlation.scatter[0] = stack.plain.scatter[0] = _rescaled(
+        summary.scatter, np.sqrt(lighter) / unit
+    )
+    refresh(stack, _ONLY)
+    stack.pca.decompose(0, stack.names, stack.settings, basis.previous)
 
 
 def _rescaled(
