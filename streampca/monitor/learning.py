@@ -72,7 +72,7 @@ def training(stack: Stack, rows: Rows, seconds: Floats) -> Training:
     thawed = exact = notes[Note.LEARN] > 0
     held = notes[Note.HELD] > 0
     if settings.quarantine:
-        surging = stack.limits.is_surging(slots, notes[Note.SCORE], settings.alarm_rate)
+        surging = stack.limits.is_surging(slots, notes[Note.SCORE] * thawed, settings.alarm_rate)
         held |= (surging & (stats.experience[slots] > GROWN))[:, None]
         exact = thawed & ~held
         if (wild := np.abs(found.z) > WILD * clips).any():

@@ -138,7 +138,7 @@ class Monitor(AnomalyDetector):
             return 0.0
         found = measure(stack, slots, values, local_times(time, self._settings.timezone)[None])
         before, limit = stack.block.last[slots, None], stack.limits.limit[slots]
-        return stack.smoother.read(slots, found.plain_distances, values, before, limit)[0].item()
+        return stack.smoother.read(slots, found.scored, values, before, limit)[0].item()
 
     @single_threaded
     def learn_one(self, x: Event, *, t: float | datetime | None = None) -> None:

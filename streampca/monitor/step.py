@@ -48,7 +48,7 @@ def step(stack: Stack, piece: Piece) -> tuple[Scored, Indices]:
     clock = stack.clock.read(slots, piece.times)
     residuals = measure(stack, slots, values, piece.local)  # the baseline and the distance
     limit = limits.limit[slots]
-    scores, levels = stack.smoother.read(slots, residuals.plain_distances, values, before, limit)
+    scores, levels = stack.smoother.read(slots, residuals.scored, values, before, limit)
     median, distances = limits.median[slots, None], residuals.distances
     fences = (distances - median) / (limits.fence[slots, None] - median)
     runs, stale = stack.runs.read(slots, values, before)

@@ -124,7 +124,7 @@ def _learn_limits(stack: Stack, block: Training) -> None:
     fade = block.fade * block.youth  # a young baseline's scores say even less of later ones
     scores, distances = notes[Note.SCORE], notes[Note.DISTANCE]
     rows, share = limits.learn(slots, scores, distances, rows, fade, rate)
-    stack.smoother.learn(slots, block.found.plain_distances, limits.limit[slots], rows, share)
+    stack.smoother.learn(slots, block.found.scored, limits.limit[slots], rows, share)
     if len(warm := slots[stack.block.learned[slots] >= WARM_UP]):
         limits.place(warm, rate, stack.smoother.carry[warm], stack.block.learned[warm])
 
@@ -136,4 +136,4 @@ def _learn_rare(stack: Stack, slots: Indices, fade: Floats) -> None:
     ignored = (stack.features.weight[at] < KNOWN) | (stack.block.learned[at, None] < WARM_UP)
     if stack.directions is not None:
         ignored |= ~stack.directions.any(axis=0)
-    stack.runs.learn(at, fade[quiet], ignored[:, None])
+    stack.runs.learn(at, fade[quiet], ignored[:, None], stack.features.changes[at] < 0.5)

@@ -86,7 +86,7 @@ def new_memory(
         return Window(empty, sliding.size)
     span = fading or Span(math.inf)
     clock = Clock(LEAP * span.size) if span.timed else None
-    return Decay(empty, span.size, clock, max(keep, _GAP_WEIGHT))
+    return Decay(empty, span.size, clock, float(max(keep, _GAP_WEIGHT)))
 
 
 def fork[M: Memory](memory: M) -> M:

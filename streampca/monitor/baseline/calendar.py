@@ -58,7 +58,7 @@ class Calendar(Stage):
     variances = column(0.0, 2 * SLOTS, features, dtype=np.float32)
     centre = column(0.0, features)  # the feature's mean
     least = column(1.0, features)  # the variance of its residuals, which a slot only ever widens
-    total = column(0.0, features)  # the variance of all slots together
+    total = column(0.0, features)  # its variance around that
     typical = column(np.inf, features)  # a slot's variance; infinite if the calendar has no say
     trust = column(0.0, features)  # from 0 for a feature without a cycle, to 1
     active = column(False, dtype=bool)  # whether it has a say in any feature
@@ -90,8 +90,8 @@ class Calendar(Stage):
         weekend[keys, rows] = kinds[best]
         return Season(offset, widening, weekend)
 
-    def follow(self, slots: Indices, mean: Floats, sigma: Floats) -> None:
-        self.centre[slots], self.least[slots] = mean, sigma * sigma
+    def follow(self, slots: Indices, mean: Floats, spread: Floats, sigma: Floats) -> None:
+        self.centre[slots], self.total[slots], self.least[slots] = mean, spread**2, sigma**2
 
     def is_known(self, slots: Indices, local: Floats, weekend: Mask) -> Mask:
         left, right, _ = _neighbours(local, weekend)
@@ -145,7 +145,12 @@ class Calendar(Stage):
         means, variances = self.means[slots].astype(float), self.variances[slots].astype(float)
         centre = weights @ means
         apart = (means - centre) ** 2
-        between, within = (weights @ apart)[:, 0], (weights @ variances)[:, 0]
+        # Each kind of day is compared with itself, or a steady climb would pass for a weekly cycle.
+        kinds = days.reshape(-1, 2, 1, SLOTS)
+        halves = means.reshape(len(slots), 2, SLOTS, -1)
+        cycle = halves - ratio(kinds, kinds.sum(axis=3, keepdims=True)) @ halves
+        between = (weights @ cycle.reshape(means.shape) ** 2)[:, 0]
+        within = (weights @ variances)[:, 0]
         repeats = np.maximum(ratio(days.sum(axis=1), np.count_nonzero(days, axis=1)) - 1, 0.0)
         strength = ratio(between, within + 1e-9 * between)
         trust = ((strength * repeats[:, None] - CHANCE) / CHANCE).clip(0.0, 1.0) * (strength > 0.1)
@@ -153,7 +158,6 @@ class Calendar(Stage):
         typical = np.exp(weights @ np.log(errors + 1e-3 * within[:, None] + 1e-30))[:, 0]
         widest = (errors * (days > 0)[:, :, None]).max(axis=1)
         has_say = (trust > 0) | (widest > 4 * WIDE * typical)
-        self.total[slots] = between + within
         self.trust[slots], self.typical[slots] = trust, np.where(has_say, typical, np.inf)
         self.active[slots], self.reviewed[slots] = has_say.any(axis=1), 0.0
 

@@ -63,6 +63,12 @@ class FeatureStats(Stage):
         sparse = (self.changes[slots] < 0.5) & (self.weight[slots] > 0)
         return np.where(sparse, SPARSE_CLIP, CLIP)[:, None]
 
+    def is_awkward(self, slot: int) -> Mask:
+        """Which features are spiky, or seldom change but are not constant."""
+        changes = self.changes[slot]
+        awkward: Mask = (self.cap[slot] < UNCAPPED) | ((changes > SPIKY) & (changes < 0.5))
+        return awkward
+
     def learn(
         self, slots: Indices, z: Floats, plain: Floats, trust: Array, fade: Floats, seconds: Floats
     ) -> Floats:
@@ -75,11 +81,11 @@ class FeatureStats(Stage):
         sigma, mean, before = self.sigma[slots], self.mean[slots], self.recent[slots]
         offset = ratio(np.ones(z.shape[1]) @ z, count)
         square = ratio(np.einsum("knd,knd->kd", z, z), count) - offset * offset * (old == 0)
-        self.variance[slots] = blend(self.variance[slots], square * sigma * sigma, share)
+        self.variance[slots] = blend(self.variance[slots], np.abs(square) * sigma**2, share)
 
         apart = ratio(np.ones(z.shape[1]) @ plain, count)
         square = ratio(np.einsum("knd,knd->kd", plain, plain), count) - apart * apart * (old == 0)
-        self.total[slots] = blend(self.total[slots], square * self.range[slots] ** 2, share)
+        self.total[slots] = blend(self.total[slots], np.abs(square) * self.range[slots] ** 2, share)
 
         recent = self.usual[slots] + offset * sigma  # the forecast, where nothing was learned
         was, now = before - mean, recent - mean

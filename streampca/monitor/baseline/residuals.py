@@ -7,12 +7,13 @@ import numpy as np
 from streampca.inputs import Floats, Indices
 from streampca.monitor.baseline.calendar import Season
 from streampca.monitor.baseline.features import UNCAPPED
-from streampca.monitor.stack.columns import gapless, within
+from streampca.monitor.stack.columns import Mask, gapless, within
 
 if TYPE_CHECKING:
     from streampca.monitor.stack.stack import Stack
 
 ACCUSES = 0.5  # the strength at which the forecast counts against a row that is within its range
+FLAGS, FLAG_FENCES = 0.2, 2.0  # the same in a row's own score, and the most that it can make that
 STICKINESS = 4.0  # squared sigmas by which another level must fit better than the present one
 UNWANTED = 2.0  # sigmas, past which a move in a direction that does not matter counts as missing
 
@@ -25,14 +26,16 @@ class Residuals(NamedTuple):
     z: Floats  # the residuals in spreads
     counted: Floats  # as far as they count in the distance
     plain_z: Floats  # from the mean instead, in sigmas of the feature's whole range
-    distances: Floats  # keys x rows, as are the next two: what incidents go by
-    plain_distances: Floats  # of `plain_z`, in the nearest level: what scores go by
+    distances: Floats  # keys x rows, as are the next three: what incidents go by
+    plain_distances: Floats  # of `plain_z`, in the nearest level
+    scored: Floats  # what scores go by
     level: Indices
     season: Season | None
+    apart: Mask  # for each key, whether its range and its forecast differ
 
     def out_of_range(self, at: tuple[Indices, Indices]) -> Floats:
         """`plain_z` of these rows if that is what makes them far, and else infinity."""
-        out = (self.plain_distances[at] >= self.distances[at] / 2) & (self.plain_z is not self.z)
+        out = (self.plain_distances[at] >= self.distances[at] / 2) & self.apart[at[0]]
         plain = within(self.plain_z[at], UNCAPPED) * (self.counted[at] != 0)
         return np.where(out[:, None], plain, np.inf)
 
@@ -51,17 +54,23 @@ def measure(
         best, widths = found[5].copy(), widths - widths[:, :1]
     for level in range(1, most + 1):
         keys = (others >= level).nonzero()[0]
-        *rival, plain = _in_level(stack, slots[keys], level, values[keys], usual[keys], sigma[keys])
+        *rival, plain, scored = _in_level(
+            stack, slots[keys], level, values[keys], usual[keys], sigma[keys]
+        )
         misfit = rival[5] + widths[keys, level, None] + STICKINESS
         won = (misfit < best[keys]).nonzero()
         at = keys[won[0]], won[1]
         best[at], chosen[at] = misfit[won], level
         for ours, theirs in zip(found, rival, strict=False):
             ours[at] = theirs[won[0], won[1] % theirs.shape[1]]
-        plain = plain + np.maximum(widths[keys, level, None], 0.0)
-        found[6][keys] = np.minimum(found[6][keys], plain)
-    usual, spread, z, counted, plain_z, distances, plain = found
-    return Residuals(usual, spread, z, counted, plain_z, distances, plain, chosen, season)
+        wider = np.maximum(widths[keys, level, None], 0.0)
+        for ours, theirs in zip(found[6:], (plain, scored), strict=True):
+            ours[keys] = np.minimum(ours[keys], theirs + wider)
+    usual, spread, z, counted, plain_z, distances, plain, scored = found
+    apart = stack.features.forecasts[slots]
+    return Residuals(
+        usual, spread, z, counted, plain_z, distances, plain, scored, chosen, season, apart
+    )
 
 
 def forecast(
@@ -79,7 +88,7 @@ def forecast(
 def _in_level(
     stack: Stack, slots: Indices, level: int, values: Floats, usual: Floats, sigma: Floats
 ) -> list[Floats]:
-    """The first seven fields of `Residuals`, if the rows are in this level.
+    """The first eight fields of `Residuals`, if the rows are in this level.
 
     A row is measured against the forecast, and against the features' whole range. The forecast may
     excuse a row fully. But a forecast can be wrong, so it accuses at less than full strength.
@@ -87,23 +96,33 @@ def _in_level(
     stats, cap = stack.features, stack.features.cap[slots, None]
     shift, scale = stack.levels.shift[slots, level, None], stack.levels.scale[slots, level, None]
     usual, spread = shift + scale * usual, scale * sigma
+    if has_flat := (flat := stack.levels.flat[slots, level, None]).any():
+        usual, spread = np.where(flat, shift, usual), np.where(flat, scale, spread)
     z = values - usual
     z /= spread
     if (matters := stack.directions) is not None:
         z[np.where(z > 0, ~matters[0], ~matters[1]) & (np.abs(z) > UNWANTED)] = np.nan
     counted = within(z, cap)
+    if has_flat:  # a constant that is where it should be says nothing of the others
+        counted[flat & (np.abs(z) < UNWANTED)] = np.nan
     plain_z, distances = z, stack.correlation.distances(slots, counted)
-    plain = distances
+    plain = scored = distances
     if len(keys := stats.forecasts[slots].nonzero()[0]):
         part = slice(None) if len(keys) == len(slots) else keys
         at, plain_z, plain = slots[part], z.copy(), distances.copy()
         found = values[part] - (shift[part] + scale[part] * stats.mean[at, None])
         found /= scale[part] * stats.range[at, None]
-        plain_z[part] = found = found if matters is None else found + 0 * z[part]
+        if has_flat:
+            found = np.where(flat[part], z[part], found)
+        plain_z[part] = found if matters is None else found + 0 * z[part]
+        if has_flat or matters is not None:
+            found += 0 * counted[part]
         plain[part] = stack.plain.distances(at, within(found, UNCAPPED * (cap[part] > 0)))
         most = distances
         if (spiky := (cap < UNCAPPED) & (cap > 0)).any():  # a cap is no excuse
             beyond = gapless(within(z, UNCAPPED) - counted) * spiky
             most = distances + np.vecdot(beyond, beyond)
+        mild = np.minimum(FLAGS * distances, FLAG_FENCES * stack.limits.fence[slots, None])
+        scored = np.minimum(np.maximum(plain, mild), most)
         distances = np.minimum(np.maximum(plain, ACCUSES * distances), most)
-    return [usual, spread, z, counted, plain_z, distances, plain]
+    return [usual, spread, z, counted, plain_z, distances, plain, scored]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streampca.inputs import Indices, has_gaps
-from streampca.monitor.baseline.calendar import is_weekend
+from streampca.monitor.baseline.calendar import SLOTS, is_weekend
 from streampca.monitor.baseline.features import CLIP, FARTHEST, UNCAPPED, first_guess
 from streampca.monitor.learning import Training
 from streampca.monitor.stack.block import Note, Rows
@@ -49,7 +49,7 @@ def learn(stack: Stack, block: Training) -> None:
     cap = np.minimum(cap, UNCAPPED)
     stats.forecast(slots, levels.shift[slots, 0], levels.scale[slots, 0], block.seconds, cap)
     stats.forecasts[slots] |= stack.calendar.active[slots]
-    stack.calendar.follow(slots, stats.mean[slots], stats.sigma[slots])
+    stack.calendar.follow(slots, stats.mean[slots], stats.range[slots], stats.sigma[slots])
 
     fade = np.where(block.calm.any(axis=1), block.fade, 1.0)
     stack.correlation.learn(slots, block.z, block.calm, fade)
@@ -72,7 +72,7 @@ def refresh(stack: Stack, slots: Indices) -> None:
 
 
 def _learn_calendar(stack: Stack, block: Training, keys: Indices) -> None:
-    """What lasts is learned in full at a time of day that is new, or where it came before."""
+    """What lasts is learned in full on the first day, or at an hour where it came before."""
     chosen = slice(None) if len(keys) == len(block.z) else keys
     slots, notes, season = block.rows.slots[chosen], block.rows.notes[:, chosen], block.found.season
     calendar, local, z = (
@@ -83,7 +83,7 @@ def _learn_calendar(stack: Stack, block: Training, keys: Indices) -> None:
     timed = notes[Note.LOCAL_TIME] == local
     trust = block.trust[chosen] * timed[:, :, None]
     weekend = season.weekend[chosen] if season else is_weekend(local)
-    unseen = ~calendar.is_known(slots[:, None], local, np.stack((weekend, ~weekend))).any(axis=0)
+    unseen = calendar.days[slots].sum(axis=1, keepdims=True) < SLOTS
     if (whole := (unseen | (notes[Note.HELD] > 1)) & timed & (notes[Note.LEARN] > 0)).any():
         lasting = block.lasting()[chosen]
         whole = whole[:, :, None] & (lasting == lasting) if has_gaps(lasting) else whole[:, :, None]

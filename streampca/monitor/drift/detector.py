@@ -24,8 +24,8 @@ SETTLES, SETTLES_UNTIMED = 12 * HOUR, 40_000  # after which a drift that has not
 
 
 class DriftDetector(Stage):
-    """For its first half-life the reference takes in each calm block. Then its means stay put, so
-    that a slow creep shows. Its noise goes on learning, from swings too once they have reverted.
+    """For its first half-life the reference takes in each calm block, and each swing that reverts
+    before it is drift. Then it stays put, so that a slow creep shows.
     """
 
     origin = column(0.0, features)  # the figures are in these units, which never change
@@ -98,8 +98,8 @@ class DriftDetector(Stage):
         share = inside / np.maximum(count, 1, dtype=np.float32)
         learning = (self.age[slots, None] < 1) | seeding
         self.reference[slots] = reference + gap * share * learning
-        self.noise[slots] = noise + share * ((1 - share) * gap * gap + swing - noise)
-        self.swing[slots] = np.minimum(swing, count * bars * bars) * ~inside
+        self.noise[slots] = noise + share * learning * ((1 - share) * gap * gap + swing - noise)
+        self.swing[slots] = np.minimum(swing, count * bars * bars) * ~(inside | drifted)
         largest: Floats = (sizes * drifted).max(axis=1)
         return largest
 

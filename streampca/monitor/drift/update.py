@@ -34,7 +34,16 @@ def watch(stack: Stack, block: Training) -> list[tuple[int, DriftChange]]:
     floor = (
         np.maximum(squared - stats.variance[slots], 1e-6 * squared) * within(scale, FARTHEST) ** 2
     )
-    widening = season.widening[chosen] if season else None
+    widening = None
+    if season:  # on the first day of its kind, a feature with a cycle cannot be judged
+        seen = stack.calendar.is_known(
+            slots[:, None], gapless(notes[Note.LOCAL_TIME]), season.weekend[chosen]
+        )
+        widening = season.widening[chosen]
+        if not seen.all():
+            widening = np.where(
+                seen[:, :, None] | (stack.calendar.trust[slots, None] == 0), widening, np.inf
+            )
     figures = figures_of(u, widening, floor.clip(1e-30, 1e30), detector.probes[slots])
 
     calm, running = block.calm[chosen].all(axis=1), stack.clock.is_running(slots)

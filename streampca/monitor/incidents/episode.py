@@ -50,12 +50,12 @@ class Episode(Struct):
     end: float | None = None  # where the present calm began
     peak: float = 0.0  # of the evidence
     area: float = 0.0  # the minutes past the fence, times the log of how far
-    stale: int = 0  # rows with a stuck or missing feature, less those past the fence
+    stale: int = 0  # rows with only a stuck or missing feature, less those past the fence
     told: float = 0.0  # its length in seconds when people were last told of it
 
     @property
     def shares(self) -> Floats:
-        return ratio(self.evidence, self.evidence.sum())
+        return ratio(self.evidence, self.evidence.sum(keepdims=True))
 
     @property
     def lead(self) -> int:

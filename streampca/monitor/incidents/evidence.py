@@ -1,5 +1,6 @@
 """Evidence that something is wrong, and that it is over, as two running sums."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ from streampca.monitor.stack.columns import Mask, Stage, column, features, runni
 # for. So a gross fault is clear within a minute or two, however fast its events come.
 MOST = 4.0
 LEAST_MINUTES, MOST_MINUTES = 1 / 16, 3.0
-BARS = {"high": 2.0, "normal": 3.5, "low": 16.0}  # the evidence that opens an incident
+BARS = {"high": 2.0, "normal": 5.0, "low": 16.0}  # the evidence that opens an incident
 WATCH = BARS["high"]  # and the evidence that begins an episode, whatever the sensitivity
 CALM = 1800.0  # seconds without evidence that end one
 RELAPSE = 8.0  # a row with evidence takes back this many rows of calm
+AWKWARD = 3.0  # times the evidence, for a spiky or sparse feature: one row of it never pages
 MARGIN = 1.5  # times the evidence of a feature's earlier episodes: what its next one needs
 RISE = 2.0  # the most that one episode can multiply that by
 LONGEST_TICK = CALM / 3  # so that it takes three rows, however slow the stream
@@ -47,7 +49,7 @@ class Evidence(Stage):
         self, slots: Indices, fences: Floats, stale: Mask, ticks: Floats, step: Floats
     ) -> Weighed:
         """Weigh rows whose distances are this many fences beyond the median."""
-        excess = np.log(np.minimum(np.maximum(fences, np.exp(-1.0)), np.exp(MOST)))
+        excess: Floats = np.log(fences.clip(math.exp(-1.0), math.exp(MOST)))
         worth = np.maximum(excess, 1.0, out=excess.copy(), where=stale)
         evidence = running_sum(self.evidence[slots], worth * minutes(step)[:, None])
         due, active = evidence >= self.trigger[slots, None], self.active[slots]

@@ -51,14 +51,21 @@ class Runs(Stage):
         faulty: Mask = self.peak[slots] >= self.bar[slots]
         return faulty
 
-    def learn(self, slots: Indices, fade: Floats, ignored: Mask) -> None:
-        """Learn the runs since the last time. One that was a fault counts only up to the bar."""
-        peak = np.minimum(self.peak[slots], self.bar[slots])
+    def learn(self, slots: Indices, fade: Floats, ignored: Mask, still: Mask) -> None:
+        """Learn the runs since the last time. One that was a fault counts only up to the bar.
+
+        One that is still going waits for its end, unless its feature is `still` by nature.
+        """
+        peak = self.peak[slots]
+        going = peak <= self.run[slots, None]
+        going[:, STUCK] &= ~still
+        peak = np.minimum(peak, self.bar[slots]) * ~going
         longest = self.longest[slots] = np.maximum(self.longest[slots] * fade[:, None, None], peak)
         self.bar[slots] = np.where(ignored, np.inf, np.maximum(MARGIN * longest, LEAST))
         self.peak[slots] = 0
 
     def accept(self, slot: int, peak: Array) -> None:
-        """Take runs of these lengths for normal."""
+        """Take runs of these lengths for normal, and one that is too long until it ends."""
+        self.run[slot, (peak >= self.bar[slot]).any(axis=0)] = -1e9
         self.longest[slot] = np.maximum(self.longest[slot], peak)
         self.bar[slot] = np.maximum(self.bar[slot], MARGIN * self.longest[slot])

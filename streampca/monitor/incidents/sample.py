@@ -7,11 +7,13 @@ import numpy as np
 from streampca.inputs import Floats
 from streampca.monitor.baseline.features import nudge
 from streampca.monitor.baseline.levels import Change
-from streampca.monitor.stack.columns import Mask, ratio
+from streampca.monitor.stack.columns import Mask, ratio, within
+from streampca.summaries.gaussians import Gaussian
 
 MOST_ROWS, MOST_VALUES = 64, 1 << 16
-MOVED = 1.0  # spreads, by which a feature's mean must have moved to be part of a new level
-RESCALED = 1.6  # the factor by which its spread must have
+FAR = 3.0  # spreads, by which a feature's mean must have moved to be part of a new level
+RESCALED = 1.6  # the least factor by which a spread counts as changed
+MOVING = 2.0  # spreads, by which a feature that is still moving must move in a quarantine
 TRENDING = 0.9  # the correlation with time, in six parts, of a feature that is still moving
 
 
@@ -59,28 +61,29 @@ class Sample(NamedTuple):
         time = np.arange(6) - 2.5
         trend = time @ parts * np.where(fit.mean > fit.usual, 1, -1)
         correlation = ratio(trend, np.sqrt(time @ time * (parts * parts).sum(axis=0)))
-        return not ((correlation > TRENDING) & (6 * trend / (time @ time) > 2 * MOVED)).any()
+        return not ((correlation > TRENDING) & (6 * trend / (time @ time) > MOVING)).any()
 
     def gain(self, blamed: Mask) -> float:
         return float(np.median(_fit(*self.rows[:, :, blamed].transpose(1, 0, 2)).gain))
 
-    def change(self, shift: Floats, scale: Floats, blamed: Mask) -> Change:
+    def change(self, shift: Floats, scale: Floats, blamed: Mask, gaussian: Gaussian) -> Change:
         """The level of the held rows, which were measured against this one."""
-        rows = self.rows[self.held] if self.held.any() else self.rows
-        fit = _fit(*rows.transpose(1, 0, 2))
-        moved = (np.abs(fit.mean - fit.usual) > MOVED * fit.spread) | blamed
-        moved = (moved | (fit.gain > RESCALED)) & fit.seen
-        # Hours of a feature show less than its whole spread, which narrows only with its size.
-        least = np.where(
-            fit.flat & blamed,
-            0.0,
-            ratio(np.abs(fit.mean), np.maximum(np.abs(fit.usual), np.abs(fit.mean))),
+        values, usual, spread = (self.rows[self.held] if self.held.any() else self.rows).transpose(
+            1, 0, 2
         )
-        far = np.abs(fit.mean - fit.usual) > 3 * MOVED * fit.spread
-        gain = np.maximum(fit.gain, np.where(far, least, 1.0))[moved]
-        placed = fit.mean[moved] + gain * (shift - fit.usual)[moved]
-        scaled = (gain * scale[moved]).clip(1e-40, 1e100)
-        return Change(moved.nonzero()[0], placed, scaled, (fit.flat & far)[moved])
+        fit = _fit(values, usual, spread)
+        far = np.abs(fit.mean - fit.usual) > FAR * fit.spread
+        moved = (blamed | far | (fit.gain > RESCALED**2)) & fit.seen
+        # Hours of a feature show less than its whole spread, which narrows only with its size.
+        smaller = ratio(np.abs(fit.mean), np.maximum(np.abs(fit.usual), np.abs(fit.mean)))
+        gain = np.maximum(fit.gain, np.where(far, smaller, 1.0))
+        # What the other features did in those hours explains a part of what these did.
+        others = np.where(moved, np.nan, within((values - usual) / spread, FAR))
+        explained = _mean(gaussian.fill(others)[0] * spread)
+        flat = fit.flat & (far | blamed)
+        placed = np.where(flat, fit.mean, fit.mean + gain * (shift - fit.usual - explained))
+        scaled = np.where(flat, nudge(fit.mean), gain * scale).clip(1e-40, 1e100)
+        return Change(moved.nonzero()[0], placed[moved], scaled[moved], flat[moved])
 
 
 class _Fit(NamedTuple):
@@ -95,12 +98,12 @@ class _Fit(NamedTuple):
 
 
 def _fit(values: Floats, usual: Floats, spread: Floats) -> _Fit:
-    mean, centre, sigma = _mean(values), _mean(usual), np.sqrt(_mean(spread * spread)) + 1e-40
+    mean, centre, sigma = _mean(values), _mean(usual), _mean(spread) + 1e-40
     shown = np.sqrt(_mean((values - mean) ** 2))
-    known = np.sqrt(_mean((usual - centre) ** 2) + sigma * sigma)
+    known = np.hypot(np.sqrt(_mean(within(usual - centre, 1e150) ** 2)), sigma)
     count = np.count_nonzero(values == values, axis=0)
     flat = (shown <= 1e-12 * np.abs(mean)) & (count >= 8)
-    gain = np.where(flat, np.minimum(nudge(mean), known), shown) / known
+    gain = shown / known
     plain = (np.abs(np.log(gain + 1e-300)) < np.log(RESCALED)) | ((count < 8) & (gain < 1))
     return _Fit(mean, centre, sigma, np.where(plain, 1.0, gain), flat, count > 0)
 

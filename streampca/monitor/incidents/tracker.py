@@ -10,7 +10,7 @@ from streampca.inputs import Floats, Indices
 from streampca.monitor.baseline.levels import Change
 from streampca.monitor.baseline.residuals import measure
 from streampca.monitor.incidents.episode import WORST, Episode
-from streampca.monitor.incidents.evidence import BARS, CALM, WATCH
+from streampca.monitor.incidents.evidence import AWKWARD, BARS, CALM, WATCH
 from streampca.monitor.incidents.runs import MISSING, STUCK
 from streampca.monitor.incidents.sample import Sample
 from streampca.monitor.results import Incident, IncidentChange, IncidentEvent, Outcome, Sketch
@@ -91,7 +91,7 @@ def take_in(stack: Stack, slot: int, episode: Episode) -> None:
     episode.taken += len(notes)
     excess, stale = np.maximum(notes[:, Note.EXCESS], 0.0), notes[:, Note.STALE] > 0
     unusual = excess > 0
-    episode.stale += int(stale.sum()) - int((unusual & ~stale).sum())
+    episode.stale += int((stale & ~unusual).sum()) - int(unusual.sum())
     held = episode.holds(notes)
     *parts, counted, plain = _measured(stack, slot, values, notes[:, Note.LOCAL_TIME])
     times, shared = notes[:, [Note.TIME, Note.LOCAL_TIME]].T, episode.steady is episode.during
@@ -163,7 +163,8 @@ def schedule(stack: Stack, slot: int, episode: Episode) -> None:
 
 def _worth(stack: Stack, slot: int, episode: Episode) -> float:
     """What a unit of its evidence counts for, given the features that it blames."""
-    return float((episode.shares / stack.tolerance.factor[slot]).sum())
+    factor = stack.tolerance.factor[slot] * np.where(stack.features.is_awkward(slot), AWKWARD, 1.0)
+    return float((episode.shares / factor).sum())
 
 
 def is_over(stack: Stack, slot: int) -> bool:
@@ -215,7 +216,7 @@ def end(stack: Stack, slot: int, episode: Episode, outcome: Outcome) -> list[Inc
     if not episode.id:
         return []
     incident = episode.incident(stack.names, stack.settings.sensitivity, outcome)
-    runs = stack.runs.peak[slot].copy() if episode.stale > 0 else None
+    runs = stack.runs.peak[slot].copy() if stack.runs.faulty(slot).any() else None
     closed = [*(history.closed[slot] or ()), Closed(incident, level_of(stack, slot, episode), runs)]
     if len(closed) > SKETCHED:
         old = closed[-1 - SKETCHED]
@@ -243,7 +244,9 @@ def level_of(stack: Stack, slot: int, episode: Episode) -> Change | None:
     found = measure(stack, np.array([slot]), values, local, any_level=False)
     rows = np.stack(np.broadcast_arrays(values[0], found.usual[0], found.spread[0]), axis=1)
     shift, scale = stack.levels.shift[slot, 0], stack.levels.scale[slot, 0]
-    return sample._replace(rows=rows).change(shift, scale, episode.leading)
+    return sample._replace(rows=rows).change(
+        shift, scale, episode.leading, stack.correlation.gaussian[slot]
+    )
 
 
 def _measured(

@@ -59,7 +59,8 @@ class Limits(Stage):
         at = np.arange(len(slots)), steps
         place = BINS - 1 - steps + ratio(tail[at] - above, weights[at])
         values = self.width + np.sinh(LOWEST + BIN * place) * np.sqrt(2 * self.width)
-        return np.where(tail[:, -1] > 0, np.maximum(values, 0.0), np.nan)
+        found: Floats = np.where(tail[:, -1] > 0, np.maximum(values, 0.0), np.nan)
+        return found
 
     def is_surging(self, slots: Indices, scores: Floats, rate: float) -> Mask:
         """Whether so many of a block's rows were flagged that it should not be learned."""
