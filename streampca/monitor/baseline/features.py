@@ -63,11 +63,11 @@ class FeatureStats(Stage):
         sparse = (self.changes[slots] < 0.5) & (self.weight[slots] > 0)
         return np.where(sparse, SPARSE_CLIP, CLIP)[:, None]
 
-    def is_awkward(self, slot: int) -> Mask:
-        """Which features are spiky, or seldom change but are not constant."""
+    def is_sparse(self, slot: int) -> Mask:
+        """Which features seldom change, but are not constant."""
         changes = self.changes[slot]
-        awkward: Mask = (self.cap[slot] < UNCAPPED) | ((changes > SPIKY) & (changes < 0.5))
-        return awkward
+        sparse: Mask = (changes > SPIKY) & (changes < 0.5)
+        return sparse
 
     def learn(
         self, slots: Indices, z: Floats, plain: Floats, trust: Array, fade: Floats, seconds: Floats

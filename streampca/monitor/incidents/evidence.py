@@ -11,12 +11,12 @@ from streampca.monitor.stack.columns import Mask, Stage, column, features, runni
 # A row is worth the log of how many fences out it is, up to this, for each minute that it stands
 # for. So a gross fault is clear within a minute or two, however fast its events come.
 MOST = 4.0
-LEAST_MINUTES, MOST_MINUTES = 1 / 16, 3.0
+LEAST_MINUTES, MOST_MINUTES = 1 / 16, 5.0
 BARS = {"high": 2.0, "normal": 5.0, "low": 16.0}  # the evidence that opens an incident
 WATCH = BARS["high"]  # and the evidence that begins an episode, whatever the sensitivity
 CALM = 1800.0  # seconds without evidence that end one
 RELAPSE = 8.0  # a row with evidence takes back this many rows of calm
-AWKWARD = 3.0  # times the evidence, for a spiky or sparse feature: one row of it never pages
+SPARSE = 4.5  # times the evidence, for a feature that seldom changes: one row of it never pages
 MARGIN = 1.5  # times the evidence of a feature's earlier episodes: what its next one needs
 RISE = 2.0  # the most that one episode can multiply that by
 LONGEST_TICK = CALM / 3  # so that it takes three rows, however slow the stream

@@ -10,7 +10,7 @@ from streampca.inputs import Floats, Indices
 from streampca.monitor.baseline.levels import Change
 from streampca.monitor.baseline.residuals import measure
 from streampca.monitor.incidents.episode import WORST, Episode
-from streampca.monitor.incidents.evidence import AWKWARD, BARS, CALM, WATCH
+from streampca.monitor.incidents.evidence import SPARSE, BARS, CALM, WATCH
 from streampca.monitor.incidents.runs import MISSING, STUCK
 from streampca.monitor.incidents.sample import Sample
 from streampca.monitor.results import Incident, IncidentChange, IncidentEvent, Outcome, Sketch
@@ -163,7 +163,7 @@ def schedule(stack: Stack, slot: int, episode: Episode) -> None:
 
 def _worth(stack: Stack, slot: int, episode: Episode) -> float:
     """What a unit of its evidence counts for, given the features that it blames."""
-    factor = stack.tolerance.factor[slot] * np.where(stack.features.is_awkward(slot), AWKWARD, 1.0)
+    factor = stack.tolerance.factor[slot] * np.where(stack.features.is_sparse(slot), SPARSE, 1.0)
     return float((episode.shares / factor).sum())
 
 
