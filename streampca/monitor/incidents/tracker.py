@@ -10,7 +10,7 @@ from streampca.inputs import Floats, Indices
 from streampca.monitor.baseline.levels import Change
 from streampca.monitor.baseline.residuals import measure
 from streampca.monitor.incidents.episode import WORST, Episode
-from streampca.monitor.incidents.evidence import SPARSE, BARS, CALM, WATCH
+from streampca.monitor.incidents.evidence import BARS, CALM, SPARSE, WATCH
 from streampca.monitor.incidents.runs import MISSING, STUCK
 from streampca.monitor.incidents.sample import Sample
 from streampca.monitor.results import Incident, IncidentChange, IncidentEvent, Outcome, Sketch
