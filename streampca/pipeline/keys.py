@@ -27,15 +27,15 @@ _USAGE = np.dtype([("events", "i8"), ("last_event", "i8"), ("last_seen", "f8")])
 type Usage = tuple[int, int, float]
 
 
-class Claim(NamedTuple):
+class Candidate(NamedTuple):
     """What a key has sent while it was being turned away."""
 
     first: int  # the number of its first event
     events: int
 
 
-class Rivals(NamedTuple):
-    stopped: str | None  # the least used key, if it had fewer events in all than the claim has
+class Victims(NamedTuple):
+    stopped: str | None  # the least used key, if it had fewer events in all than the candidate
     quiet: str | None  # the longest unused key, if it may be idle
 
 
@@ -83,8 +83,8 @@ class KeyTable:
         slot = self.slots[key]
         self._usage[slot] = self._usage.item(slot)[0] + 1, number, time.time()
 
-    def turn_away(self, key: str, number: int) -> Claim | None:
-        """Count a candidate's event. Each time its count doubles, return its claim to a slot."""
+    def turn_away(self, key: str, number: int) -> Candidate | None:
+        """Count a candidate's event. Each time its count doubles, return what it has sent."""
         first, count = self.candidates.pop(hashed := _hash(key), (number, 0))
         count += 1
         if count < _LAST_TRY:
@@ -93,32 +93,32 @@ class KeyTable:
             # Some old ones stay, so that a slow key has a chance under any flood.
             known, newest = list(self.candidates.items()), MAX_CANDIDATES // 4
             self.candidates = dict(known[2:-newest:3] + known[-newest:])
-        return Claim(first, count) if count.bit_count() == 1 else None
+        return Candidate(first, count) if count.bit_count() == 1 else None
 
-    def rivals(self, claim: Claim) -> Rivals:
-        """The keys that may lose their slot to a claim. Neither has had an event since it began."""
+    def victims(self, candidate: Candidate) -> Victims:
+        """The keys that may lose their slot to a candidate, having had no event since its first."""
         events, last, seen = (self._usage[name][: len(self._keys)] for name in _USAGE.names or ())
         stopped = quiet = None
-        if claim.events > 1:
-            slots = np.flatnonzero((last < claim.first) & (events < claim.events))
-            ranks = events[slots] * claim.first + last[slots]  # by use, and then by age
+        if candidate.events > 1:
+            slots = np.flatnonzero((last < candidate.first) & (events < candidate.events))
+            ranks = events[slots] * candidate.first + last[slots]  # by use, and then by age
             stopped = self._keys[slots[ranks.argmin()]] if len(slots) else None
         # One event's time may be wild, so something else must suggest idleness too.
         oldest = last.argmin()
-        confirmed = claim.events >= PERSISTENT or time.time() - seen[oldest] > self._idle
-        if confirmed and last[oldest] < claim.first:
+        confirmed = candidate.events >= PERSISTENT or time.time() - seen[oldest] > self._idle
+        if confirmed and last[oldest] < candidate.first:
             quiet = self._keys[oldest]
-        return Rivals(stopped, quiet)
+        return Victims(stopped, quiet)
 
     def used_since(self, key: str | None, number: int) -> bool:
         return key is not None and self.usage(key)[1] >= number
 
-    def loser(self, rivals: Rivals, now: float) -> str | None:
-        """The rival that must make room at this event time, if any."""
-        if rivals.stopped is not None and not self.monitors[rivals.stopped].is_warm:
-            return rivals.stopped
-        clock = None if rivals.quiet is None else self.monitors[rivals.quiet].time
-        return rivals.quiet if clock is not None and now - clock > self._idle else None
+    def choose_victim(self, victims: Victims, now: float) -> str | None:
+        """The victim that must make room at this event time, if any."""
+        if victims.stopped is not None and not self.monitors[victims.stopped].is_warm:
+            return victims.stopped
+        clock = None if victims.quiet is None else self.monitors[victims.quiet].time
+        return victims.quiet if clock is not None and now - clock > self._idle else None
 
 
 def _hash(key: str) -> int:

@@ -137,13 +137,13 @@ class Pipeline:
         for row, key in enumerate(keys):
             if key not in table.slots and len(table.slots) < table.limit:
                 self._start(key)
-            elif key not in table.slots and (claim := table.turn_away(key, first + row)):
-                rivals = table.rivals(claim)
-                if rows and any(table.used_since(rival, first + rows[0]) for rival in rivals):
+            elif key not in table.slots and (candidate := table.turn_away(key, first + row)):
+                victims = table.victims(candidate)
+                if rows and any(table.used_since(victim, first + rows[0]) for victim in victims):
                     yield from end_run()  # so that their monitors are up to date
                 now = -math.inf if times is None else times[row]
-                if (loser := table.loser(rivals, now)) is not None:
-                    self._start(key, loser, claim.events - 1)
+                if (evicted := table.choose_victim(victims, now)) is not None:
+                    self._start(key, evicted, candidate.events - 1)
             if key in table.slots:
                 table.count_one(key, first + row)
                 rows.append(row)

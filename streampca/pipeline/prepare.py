@@ -6,7 +6,7 @@ import numpy as np
 
 from streampca.inputs import Floats, Indices
 from streampca.pipeline.categories import Category
-from streampca.pipeline.rates import Counters
+from streampca.pipeline.rates import CounterRates
 from streampca.pipeline.units import Step, Units, parse_name, prepared_name, to_log
 from streampca_connectors.batch import Batch
 from streampca_connectors.formats import EventSettings, paths
@@ -28,7 +28,7 @@ class Preparation:
         counters = set() if events.joining else listed["rate"]
         self._rates = [column for column, name in enumerate(numeric) if name in counters]
         self._logs = Units.of(self._numeric).logs
-        self.counters = Counters([numeric[column] for column in self._rates])
+        self.counters = CounterRates([numeric[column] for column in self._rates])
         self.categories = list(map(Category, events.categories))
 
     @property

@@ -21,7 +21,7 @@ def per_second(increase: Floats, elapsed: Floats) -> Floats:
     return np.where((rates >= 0) & (rates <= MAX_VALUE), rates, np.nan)
 
 
-class Counters:
+class CounterRates:
     """Rates for whole rows. It keeps each key's last reading of each counter, by the key's slot."""
 
     def __init__(self, names: list[str]) -> None:

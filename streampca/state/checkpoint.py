@@ -12,7 +12,7 @@ from streampca.state.control import ControlState, Freezes
 from streampca.state.envelope import State
 
 
-class Plan(State, frozen=True):
+class InputPlan(State, frozen=True):
     """What a new worker decided from its first events. It never changes."""
 
     gather: bool
@@ -20,7 +20,7 @@ class Plan(State, frozen=True):
     starts: dict[str, dict[int, int]]  # by topic and partition; any other starts at its earliest
 
 
-class Shape(State, frozen=True):
+class ConfigShape(State, frozen=True):
     """The parts of the config that stored monitors depend on."""
 
     topics: tuple[str, ...]
@@ -32,14 +32,14 @@ class Shape(State, frozen=True):
 class Head(State, frozen=True):
     """Where a partition's cells stand in the input."""
 
-    shape: Shape
+    shape: ConfigShape
     topic_id: str | None
     position: int | None  # the next offset to read, or None if the partition has never answered
     control: ControlState
     cells: int  # how many there are, so that a lost one is noticed
 
 
-class Shared(State, frozen=True):
+class PartitionState(State, frozen=True):
     """The state of a partition that belongs to no one key."""
 
     pipeline: bytes
@@ -86,7 +86,7 @@ class Gathering(State, frozen=True):
     join: bytes | None
 
 
-class Block(State, frozen=True):
+class RowsBlock(State, frozen=True):
     """A record of `<name>.rows`: finished rows of one partition's keys, as columns."""
 
     features: tuple[str, ...]
@@ -102,7 +102,7 @@ class Block(State, frozen=True):
 def upgrade_head(old: format1.Head) -> Head:
     key = () if old.shape.key is None else (old.shape.key,)
     return Head(
-        shape=Shape((old.shape.topic,), key, old.shape.features, asdict(old.shape.model)),
+        shape=ConfigShape((old.shape.topic,), key, old.shape.features, asdict(old.shape.model)),
         topic_id=old.topic_id,
         position=old.position,
         control=ControlState(old.next_command, Freezes(tuple(old.freezes))),

@@ -26,7 +26,7 @@ class Fact(Struct, frozen=True):
 
 
 class Line(Struct, kw_only=True):
-    """An incident or a spell of drift, as a sentence and as a mark on the timeline."""
+    """An incident or a period of drift, as a sentence and as a mark on the timeline."""
 
     id: str
     key: str

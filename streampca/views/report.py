@@ -16,7 +16,7 @@ from streampca.views.content import Fact, Fit, Frame, KeyRow, Label, Overview
 from streampca.views.document import pack, standalone
 from streampca.views.figures import components
 from streampca.views.history import History
-from streampca.views.history.journal import Spell
+from streampca.views.history.journal import DriftPeriod
 from streampca.views.history.recording import Recording
 from streampca.views.history.rows import renumber
 from streampca.views.pages.incident import incident_page
@@ -57,7 +57,7 @@ def score_report(
     span = extent(np.concatenate(times)) if times else None
     end = span[1] if span else 0.0
 
-    incidents, spells = journal.incidents(), journal.spells()
+    incidents, drifts = journal.incidents(), journal.drift_periods()
     frame = Frame(
         title=text.printable(title),
         state=Fact("Report"),
@@ -68,7 +68,7 @@ def score_report(
         frame,
         {key: _row(key, statuses[key], recordings.get(key), axis, end) for key in statuses},
         Lines(axis).ranked(incidents),
-        drift_lines(spells, axis),
+        drift_lines(drifts, axis),
         axis=axis,
         span=span,
         keyed=bool(statuses.keys() - {""}),
@@ -83,10 +83,10 @@ def score_report(
                 yield f"incident/{line.id}", incident_page(record, axis, end)
 
     def key_pages() -> Iterator[tuple[str, Struct]]:
-        own_incidents, own_spells = _by_key(incidents, spells)
+        own_incidents, own_drifts = _by_key(incidents, drifts)
         for place, key in enumerate(key for key in _worst_first(first) if key in statuses):
             known = KeyEvidence(
-                key, statuses[key], recordings.get(key), own_incidents[key], own_spells[key]
+                key, statuses[key], recordings.get(key), own_incidents[key], own_drifts[key]
             )
             yield f"key/{key}", key_page(known, axis, Resolution() if place < FINE_KEYS else COARSE)
 
@@ -125,14 +125,14 @@ def _row(key: str, status: Status, recording: Recording | None, axis: Axis, end:
 
 
 def _by_key(
-    incidents: Sequence[IncidentRecord], spells: Sequence[Spell]
-) -> tuple[Mapping[str, list[IncidentRecord]], Mapping[str, list[Spell]]]:
-    own_incidents, own_spells = defaultdict(list), defaultdict(list)
+    incidents: Sequence[IncidentRecord], drifts: Sequence[DriftPeriod]
+) -> tuple[Mapping[str, list[IncidentRecord]], Mapping[str, list[DriftPeriod]]]:
+    own_incidents, own_drifts = defaultdict(list), defaultdict(list)
     for record in incidents:
         own_incidents[record.key or ""].append(record)
-    for spell in spells:
-        own_spells[spell.began.key or ""].append(spell)
-    return own_incidents, own_spells
+    for drift in drifts:
+        own_drifts[drift.began.key or ""].append(drift)
+    return own_incidents, own_drifts
 
 
 def _worst_first(first: Overview) -> dict[str, None]:

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from streampca.errors import ConfigError, StateError
 from streampca.monitor import memory_per_key
 from streampca.pipeline import MonitorFactory
-from streampca.state.checkpoint import Plan
+from streampca.state.checkpoint import InputPlan
 from streampca.views.history import History
 from streampca.worker.config import Config
 from streampca.worker.inputs.decoding import RecordDecoder
@@ -26,7 +26,7 @@ class Context:
     decoder: RecordDecoder
     factory: MonitorFactory
     metadata: Metadata
-    plan: Plan
+    plan: InputPlan
     counters: Counters
     history: History
     pulse: Callable[[], None]  # called during long work, to show that it is not stuck

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, closing
 
 from streampca.errors import StateError
-from streampca.state.checkpoint import Plan
+from streampca.state.checkpoint import InputPlan
 from streampca.views.history import History
 from streampca.worker.assignment import Assignment
 from streampca.worker.checkpoints.restore import refusal
@@ -16,7 +16,7 @@ from streampca.worker.context import Context, expected_memory, monitor_factory
 from streampca.worker.inputs.decoding import RecordDecoder
 from streampca.worker.inputs.metadata import Metadata
 from streampca.worker.inputs.topic import Waiting
-from streampca.worker.plan import Planner
+from streampca.worker.plan import InputPlanner
 from streampca.worker.runtime import tuned
 from streampca.worker.status.reporter import Reporter
 from streampca.worker.status.snapshot import Phase, Snapshot
@@ -94,7 +94,7 @@ class Worker:
 
     def _start(self, store: Store, until_end: bool) -> Context | None:
         """Wait for the brokers, the input and a plan. None if there will be nothing to do."""
-        planner = Planner(self._config, self._cluster, store, self._metadata)
+        planner = InputPlanner(self._config, self._cluster, store, self._metadata)
         while not self._stopping:
             try:
                 self._metadata.refresh()
@@ -112,7 +112,7 @@ class Worker:
                 self._recover(error)
         return None
 
-    def _follow(self, plan: Plan, until_end: bool) -> Context:
+    def _follow(self, plan: InputPlan, until_end: bool) -> Context:
         if plan.gather and not self._config.state.file:
             self._metadata.add_rows(plan.partitions)
         return Context(

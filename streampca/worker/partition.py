@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streampca.monitor.results import IncidentKind
 from streampca.pipeline import UNKEYED, Join, Pipeline
 from streampca.records import IncidentRecord, Origin, encode
-from streampca.state.checkpoint import Cell, Head, Shared
+from streampca.state.checkpoint import Cell, Head, PartitionState
 from streampca.state.control import ControlState
 from streampca.worker.checkpoints.layout import Stored, stored_incidents
 from streampca.worker.checkpoints.shape import shape_of
@@ -86,9 +86,9 @@ class Partition:
         shape = shape_of(self._context.config, self._context.factory.features)
         return Head(shape, self.topic_id, self.position, self.control, len(self.monitors))
 
-    def shared(self) -> Shared:
+    def shared(self) -> PartitionState:
         join = self.join.to_bytes() if self.join else None
-        return Shared(self.pipeline.to_bytes(), join, self.silence.clock)
+        return PartitionState(self.pipeline.to_bytes(), join, self.silence.clock)
 
     def cell(self, key: str, monitor: bytes) -> Cell:
         incidents = filter(None, (self.incidents.get(key), self.silences.get(key)))

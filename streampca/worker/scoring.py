@@ -10,7 +10,7 @@ from streampca.pipeline import UNKEYED, Pipeline, Scored
 from streampca.state.control import Frozen
 from streampca.worker.context import Context
 from streampca.worker.control.obey import Commands
-from streampca.worker.inputs.sources import Rows
+from streampca.worker.inputs.sources import PartitionRows
 from streampca.worker.outputs.records import Outputs
 from streampca.worker.partition import Partition
 from streampca_connectors.batch import Batch, Reject
@@ -30,7 +30,7 @@ class Scoring:
         self._commands = commands
         self._copies: dict[int, Pipeline] = {}  # by partition, for the rows that a seed has learned
 
-    def score(self, rows: Rows) -> None:
+    def score(self, rows: PartitionRows) -> None:
         partition, batch, behind, records = rows
         if not len(batch):
             return
@@ -95,7 +95,7 @@ class Scoring:
             self._context.history.forget(key)
 
 
-def _runs(rows: Rows) -> Iterator[tuple[Batch, Frozen]]:
+def _runs(rows: PartitionRows) -> Iterator[tuple[Batch, Frozen]]:
     """The rows in parts that each have the same frozen keys."""
     for batch, frozen in _by_freeze(rows):
         start = 0
@@ -104,7 +104,7 @@ def _runs(rows: Rows) -> Iterator[tuple[Batch, Frozen]]:
         yield batch.take(slice(start, None)) if start else batch, frozen
 
 
-def _by_freeze(rows: Rows) -> Iterator[tuple[Batch, Frozen]]:
+def _by_freeze(rows: PartitionRows) -> Iterator[tuple[Batch, Frozen]]:
     """A row that was made from many records counts as written at its own time."""
     partition, batch, _, records = rows
     freezes, now, written = partition.control.freezes, time.time(), batch.times

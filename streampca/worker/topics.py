@@ -25,7 +25,7 @@ KAFKA_DEFAULT_BYTES = 1 << 20
 SMALL_SEGMENTS = {"segment.bytes": str(2 * MAX_RECORD_BYTES), "segment.ms": str(3600 * 1000)}
 
 
-class Plan(NamedTuple):
+class TopicSpec(NamedTuple):
     role: Role
     name: str
     partitions: int
@@ -43,25 +43,27 @@ class Plan(NamedTuple):
         return dict(SMALL_SEGMENTS) if "cleanup.policy" in self.settings() else {}
 
 
-def plans(config: Config, features: Sequence[str], partitions: int, rows: int = 0) -> list[Plan]:
+def specs(
+    config: Config, features: Sequence[str], partitions: int, rows: int = 0
+) -> list[TopicSpec]:
     """The worker's own topics, for this many partitions of input and of gathered rows."""
 
-    def plan(role: Role, partitions: int = 1, record_bytes: int = 0) -> Plan:
-        return Plan(role, config.topic(role), partitions, record_bytes)
+    def spec(role: Role, partitions: int = 1, record_bytes: int = 0) -> TopicSpec:
+        return TopicSpec(role, config.topic(role), partitions, record_bytes)
 
     needed = [
-        plan("scores", partitions),
-        plan("models", record_bytes=model_bytes(config, features)),
-        plan("incidents"),
-        plan("drift"),
-        plan("rejects"),
-        plan("control"),
-        plan("answers"),
+        spec("scores", partitions),
+        spec("models", record_bytes=model_bytes(config, features)),
+        spec("incidents"),
+        spec("drift"),
+        spec("rejects"),
+        spec("control"),
+        spec("answers"),
     ]
     if config.state.file is None:
-        needed.append(plan("state", partitions, CHUNK_BYTES + OVERHEAD_BYTES))
+        needed.append(spec("state", partitions, CHUNK_BYTES + OVERHEAD_BYTES))
     if rows:
-        needed.append(plan("rows", rows, CHUNK_BYTES + OVERHEAD_BYTES))
+        needed.append(spec("rows", rows, CHUNK_BYTES + OVERHEAD_BYTES))
     return needed
 
 
@@ -79,30 +81,30 @@ def model_bytes(config: Config, features: Sequence[str]) -> int:
     return size
 
 
-def fault(config: Config, plan: Plan, topic: Topic | None) -> str | None:
+def fault(config: Config, spec: TopicSpec, topic: Topic | None) -> str | None:
     """What is wrong with a topic that the worker cannot mend itself, and how to mend it."""
     if topic is None:
         if config.kafka.create_topics:
             return None
-        settings = "".join(f", {name}={value}" for name, value in plan.settings().items())
-        if tuning := ", ".join(f"{name}={value}" for name, value in plan.tuning().items()):
+        settings = "".join(f", {name}={value}" for name, value in spec.settings().items())
+        if tuning := ", ".join(f"{name}={value}" for name, value in spec.tuning().items()):
             settings += f", and where the brokers allow it {tuning}"
         return (
-            f"topic {plan.name} does not exist and kafka.create_topics is off: create it with "
-            f"partitions={plan.partitions}{settings}"
+            f"topic {spec.name} does not exist and kafka.create_topics is off: create it with "
+            f"partitions={spec.partitions}{settings}"
         )
-    if plan.role == "state" and topic.compacted is False:
-        return f"topic {plan.name} would lose state as it ages: set its cleanup.policy to compact"
-    if _is_short(plan, topic) and not config.kafka.create_topics:
+    if spec.role == "state" and topic.compacted is False:
+        return f"topic {spec.name} would lose state as it ages: set its cleanup.policy to compact"
+    if _is_short(spec, topic) and not config.kafka.create_topics:
         return (
-            f"topic {plan.name} has {topic.partitions} partitions and must have "
-            f"{plan.partitions}: add the rest to {plan.name}"
+            f"topic {spec.name} has {topic.partitions} partitions and must have "
+            f"{spec.partitions}: add the rest to {spec.name}"
         )
-    if topic.max_record_bytes is not None and topic.max_record_bytes < plan.record_bytes:
-        other_way = ", or set model.n_components to a smaller count" * (plan.role == "models")
+    if topic.max_record_bytes is not None and topic.max_record_bytes < spec.record_bytes:
+        other_way = ", or set model.n_components to a smaller count" * (spec.role == "models")
         return (
-            f"topic {plan.name} takes records of {topic.max_record_bytes} bytes: raise its "
-            f"max.message.bytes to {plan.record_bytes}{other_way}"
+            f"topic {spec.name} takes records of {topic.max_record_bytes} bytes: raise its "
+            f"max.message.bytes to {spec.record_bytes}{other_way}"
         )
     return None
 
@@ -112,36 +114,36 @@ def prepare(
 ) -> dict[Role, int]:
     """Create what is missing and refuse what is unfit. Returns each topic's partition count."""
     counts = {}
-    for plan in plans(config, features, partitions, rows):
-        topic = cluster.describe(plan.name)
-        if problem := fault(config, plan, topic):
+    for spec in specs(config, features, partitions, rows):
+        topic = cluster.describe(spec.name)
+        if problem := fault(config, spec, topic):
             raise ConfigError(problem)
         if topic is None:
-            log.info("creating topic %s", plan.name)
-            _create(cluster, plan)
-            topic = cluster.describe(plan.name)
-        elif _is_short(plan, topic):
-            log.info("growing topic %s to %d partitions", plan.name, plan.partitions)
-            cluster.grow(plan.name, plan.partitions)
-            topic = cluster.describe(plan.name)
-        if topic is None or _is_short(plan, topic):
-            raise Unavailable(f"topic {plan.name} is not ready yet")
-        counts[plan.role] = topic.partitions
+            log.info("creating topic %s", spec.name)
+            _create(cluster, spec)
+            topic = cluster.describe(spec.name)
+        elif _is_short(spec, topic):
+            log.info("growing topic %s to %d partitions", spec.name, spec.partitions)
+            cluster.grow(spec.name, spec.partitions)
+            topic = cluster.describe(spec.name)
+        if topic is None or _is_short(spec, topic):
+            raise Unavailable(f"topic {spec.name} is not ready yet")
+        counts[spec.role] = topic.partitions
     return counts
 
 
-def _create(cluster: Cluster, plan: Plan) -> None:
+def _create(cluster: Cluster, spec: TopicSpec) -> None:
     """With as much of the tuning as the brokers take."""
-    tuning = plan.tuning()
+    tuning = spec.tuning()
     while True:
         try:
-            return cluster.create(plan.name, plan.partitions, plan.settings() | tuning)
+            return cluster.create(spec.name, spec.partitions, spec.settings() | tuning)
         except Refused as error:
             if not tuning:
                 raise
             log.info("trying again without %s: %s", tuning.popitem()[0], error)
 
 
-def _is_short(plan: Plan, topic: Topic) -> bool:
+def _is_short(spec: TopicSpec, topic: Topic) -> bool:
     """Only state and rows need all their partitions. Other topics work with any count."""
-    return plan.role in ("state", "rows") and topic.partitions < plan.partitions
+    return spec.role in ("state", "rows") and topic.partitions < spec.partitions

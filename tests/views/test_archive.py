@@ -44,7 +44,7 @@ def test_a_new_worker_reads_what_the_group_wrote_before_and_since(cluster, topic
         send(cluster, f"{topic}.drift", b"\xff", drift("b", START))
         wait_for(lambda: archive.follow() is None)
         assert [history.journal.incident(r.id) for r in history.journal.incidents()] == [stages[1]]
-        assert [spell.period for spell in history.journal.spells()] == [(START, None)]
+        assert [drift.span for drift in history.journal.drift_periods()] == [(START, None)]
         send(cluster, f"{topic}.incidents", later := incident("c", START))
         assert wait_for(lambda: history.journal.incident(later.id)) == later
 

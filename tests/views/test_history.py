@@ -161,11 +161,11 @@ def test_a_full_journal_drops_its_oldest_closed_incidents():
     assert starts == [oldest.start, *(START + 3600 * hour for hour in range(22, 31))]
 
 
-def test_drift_records_pair_up_into_spells_however_often_they_come():
+def test_drift_records_pair_up_into_periods_however_often_they_come():
     events = {100: "began", 200: "ended", 300: "began", 400: "rebaselined", 500: "began"}
     records = [drift("a", time, event, since=time - 10) for time, event in events.items()]
     (history := History()).add([*records[::-1], *records, drift("b", 50, "ended")])
-    periods = [spell.period for spell in history.journal.spells()]
+    periods = [drift.span for drift in history.journal.drift_periods()]
     assert periods == [(90, 200), (290, 400), (490, None)]
 
 

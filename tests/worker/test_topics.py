@@ -81,8 +81,8 @@ def test_topics_made_beforehand_are_enough(rig):
     rig.create(2, kafka={"create_topics": False}).send(ROWS, partitions=range(2))
     with pytest.raises(ConfigError, match=f"{rig.name}.scores does not exist.*partitions=2"):
         rig.run()
-    for plan in topics.plans(rig.config(), rig.config().events.features, 2):
-        rig.cluster.create(plan.name, 2 if plan.role == "state" else 1, plan.settings())
+    for spec in topics.specs(rig.config(), rig.config().events.features, 2):
+        rig.cluster.create(spec.name, 2 if spec.role == "state" else 1, spec.settings())
     rig.run()
     assert len(rig.read("scores")) == 400
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from streampca_connectors.errors import ConnectorError
 from streampca_connectors.files import parquet
-from streampca_connectors.files.cells import FileBatch
 from streampca_connectors.files.conventions import Conventions
+from streampca_connectors.files.conversion import FileBatch
 from streampca_connectors.files.delimited import DelimitedTable, annotated
 from streampca_connectors.files.records import (
     RecordTable,

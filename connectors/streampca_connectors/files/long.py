@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streampca_connectors.files.cells import CellReader, Faults, RowCells, Rows, distinct
+from streampca_connectors.files.conversion import CellReader, Faults, RowCells, Rows, distinct
 from streampca_connectors.files.sample import CellSample
 from streampca_connectors.formats import Catalogue, EventSettings, JoinSettings, Samples, Series
 from streampca_connectors.formats.cells import BadRecord

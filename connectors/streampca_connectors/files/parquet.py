@@ -9,8 +9,8 @@ import polars as pl
 
 from streampca_connectors.batch import Batch
 from streampca_connectors.errors import ConnectorError, SettingsError
-from streampca_connectors.files.cells import Rows
 from streampca_connectors.files.conventions import Conventions
+from streampca_connectors.files.conversion import Rows
 from streampca_connectors.files.long import cell_reader
 from streampca_connectors.files.sample import PARTS, CellSample, thinned
 from streampca_connectors.files.source import BLOCK, Source

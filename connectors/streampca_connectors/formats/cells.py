@@ -36,7 +36,7 @@ class BadRecord(Exception):
         self.reason, self.detail = reason, detail
 
 
-class Kind(NamedTuple):
+class FieldKind(NamedTuple):
     type: Any
     absent: object
     read: Callable[[str, object], object]  # a field's name and value -> `type` or BadRecord
@@ -132,9 +132,9 @@ def record_key(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="backslashreplace")
 
 
-NUMBER = Kind(float | bool | None, math.nan, _number)
-TIME = Kind(float | datetime | None, None, _time)
-TEXT = Kind(str | int | None, None, lambda _, cell: text(cell))
+NUMBER = FieldKind(float | bool | None, math.nan, _number)
+TIME = FieldKind(float | datetime | None, None, _time)
+TEXT = FieldKind(str | int | None, None, lambda _, cell: text(cell))
 
 
 def seconds(cells: Sequence[Any], unit: TimeUnit) -> NDArray[np.float64]:

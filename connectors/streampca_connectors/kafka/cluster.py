@@ -12,7 +12,7 @@ from typing import Self
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka.consumer import Consumer, Group
 from streampca_connectors.kafka.producer import Producer, Transactions
-from streampca_connectors.kafka.types import TIMEOUT, Layout, Records, Topic, Watermarks
+from streampca_connectors.kafka.types import TIMEOUT, Records, Topic, TopicLayout, Watermarks
 from streampca_connectors.kafka.waiting import attempts, in_background, retry
 
 EARLIEST, LATEST = -2, -1  # Kafka's own stand-ins for a timestamp
@@ -45,7 +45,7 @@ class Cluster(ABC):
             return True
         return False
 
-    def layout(self, topic: str) -> Layout | None:
+    def layout(self, topic: str) -> TopicLayout | None:
         """None if there is no such topic. Asking never creates one."""
         return self._retry(partial(self._layout, topic), self.patience)
 
@@ -131,7 +131,7 @@ class Cluster(ABC):
     def _ping(self, timeout: float) -> object: ...
 
     @abstractmethod
-    def _layout(self, topic: str, timeout: float) -> Layout | None: ...
+    def _layout(self, topic: str, timeout: float) -> TopicLayout | None: ...
 
     @abstractmethod
     def _config(self, topic: str, timeout: float) -> Mapping[str, str]: ...
@@ -153,7 +153,7 @@ class Cluster(ABC):
         self._connect()
         return retry(ask, patience)
 
-    def _existing(self, topic: str) -> Layout:
+    def _existing(self, topic: str) -> TopicLayout:
         if (layout := self.layout(topic)) is None:
             raise Unavailable(f"topic {topic} does not exist")  # it may be on its way back
         return layout
@@ -192,7 +192,7 @@ class Cluster(ABC):
 
 
 def _ask_leaders[Answer](
-    layout: Layout, partitions: Iterable[int], question: Question[Answer], timeout: float
+    layout: TopicLayout, partitions: Iterable[int], question: Question[Answer], timeout: float
 ) -> dict[int, Answer]:
     """Ask all the leaders at once, so that one which is silent costs only its own answers."""
     by_leader = defaultdict(list)

@@ -121,7 +121,7 @@ class Watermarks(NamedTuple):
     high: int  # the offset after the newest record
 
 
-class Layout(NamedTuple):
+class TopicLayout(NamedTuple):
     """A topic's partitions, and who leads them."""
 
     id: str | None  # changes when the topic is recreated; the same with either client
@@ -129,7 +129,9 @@ class Layout(NamedTuple):
     shows_config: bool = True  # False if an ACL hides the topic's settings
 
     @classmethod
-    def of(cls, id: int, leaders: Mapping[int, int], allowed: Collection[str] | None) -> Layout:
+    def of(
+        cls, id: int, leaders: Mapping[int, int], allowed: Collection[str] | None
+    ) -> TopicLayout:
         """From Kafka's metadata, in which an id of 0 and a leader of -1 stand for none."""
         return cls(
             f"{id:032x}" if id else None,
@@ -155,7 +157,7 @@ class Topic(NamedTuple):
     max_record_bytes: int | None
 
     @classmethod
-    def of(cls, layout: Layout, config: Mapping[str, str]) -> Topic:
+    def of(cls, layout: TopicLayout, config: Mapping[str, str]) -> Topic:
         policy, limit = config.get("cleanup.policy"), config.get("max.message.bytes")
         compacted = policy == "compact" if policy else None
         return cls(layout.partitions, layout.id, compacted, int(limit) if limit else None)

@@ -25,7 +25,7 @@ def backtest(
     """List the incidents in a file or a topic's past, and the pages at each sensitivity."""
     from streampca.cli.backtest import display
     from streampca.cli.backtest.faults import LabelColumn, Spans, read_faults, within
-    from streampca.cli.backtest.result import Result
+    from streampca.cli.backtest.result import BacktestResult
     from streampca.cli.reading import say, write
     from streampca.cli.score.run import start
     from streampca.errors import ConfigError
@@ -53,7 +53,7 @@ def backtest(
 
     faults = column.faults(run) if column else None if listed is None else within(listed, spans)
     incidents = [(key, incident) for (key, *_), incident in found.items()]
-    result = Result.of(run, incidents, spans, faults)
+    result = BacktestResult.of(run, incidents, spans, faults)
     write(encode(result) + b"\n" if as_json else display.as_text(result, run).encode())
     periods = column.periods() if column else [(f.key or "", f.start, f.end) for f in faults or ()]
     run.write_report(result.incidents, facts=display.facts(result, run), labels=periods)

@@ -2,15 +2,15 @@
 
 import math
 
-from streampca.cli.backtest.result import Figures, Result
-from streampca.cli.score.run import Run
+from streampca.cli.backtest.result import BacktestResult, Figures
+from streampca.cli.score.run import ScoringRun
 from streampca.views import text
 from streampca.views.axis import Axis
 from streampca.views.content import Fact
 from streampca.views.wording import sentence
 
 
-def as_text(result: Result, run: Run) -> str:
+def as_text(result: BacktestResult, run: ScoringRun) -> str:
     axis = Axis(run.timed, run.timezone)
     true = {id for fault in result.faults or () for id in fault.incidents}
     count = text.counted(len(result.incidents), "incident")
@@ -38,7 +38,7 @@ def as_text(result: Result, run: Run) -> str:
     return "\n".join(lines) + "\n"
 
 
-def facts(result: Result, run: Run) -> list[Fact]:
+def facts(result: BacktestResult, run: ScoringRun) -> list[Fact]:
     """A tile for each figure, with its values at the other sensitivities as a note."""
     axis = Axis(run.timed, run.timezone)
     levels = {level: _cells(figures, axis) for level, figures in result.sensitivities.items()}

@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Struct
 
 from streampca.cli.reading import say
-from streampca.cli.score.run import Run
+from streampca.cli.score.run import ScoringRun
 from streampca.errors import ConfigError
 from streampca.pipeline import UNKEYED, Scored
 from streampca.views.text import counted
@@ -90,7 +90,7 @@ class LabelColumn:
             fault.start, fault.end = min(fault.start, moment), max(fault.end, moment)
             period[:] = min(period[0], drawn), max(period[1], drawn)
 
-    def faults(self, run: Run) -> list[Fault]:
+    def faults(self, run: ScoringRun) -> list[Fault]:
         if not self._faults:
             raise ConfigError(f"--label {self.name} marks no row with 1 or true: check its name")
         faults = [fault for fault, _ in self._faults]

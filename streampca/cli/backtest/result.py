@@ -9,7 +9,7 @@ from typing import Self, get_args
 from msgspec import Struct
 
 from streampca.cli.backtest.faults import Fault, Spans
-from streampca.cli.score.run import Run
+from streampca.cli.score.run import ScoringRun
 from streampca.monitor.results import Incident, Sensitivity
 from streampca.records import IncidentRecord, incident_record
 
@@ -25,7 +25,7 @@ class Figures(Struct, omit_defaults=True):
     delay: float | None = None  # the median, in seconds, or in rows without times
 
 
-class Verdict(Struct):
+class FaultOutcome(Struct):
     """What became of a known fault."""
 
     key: str | None
@@ -35,19 +35,19 @@ class Verdict(Struct):
     delay: float | None  # from its start to the first page; None if it was missed
 
 
-class Result(Struct):
+class BacktestResult(Struct):
     rows: int
     keys: int
     key_weeks: float | None
     sensitivity: str  # of `incidents` and `faults`
     sensitivities: dict[str, Figures]
     incidents: list[IncidentRecord]
-    faults: list[Verdict] | None
+    faults: list[FaultOutcome] | None
 
     @classmethod
     def of(
         cls,
-        run: Run,
+        run: ScoringRun,
         incidents: Sequence[tuple[str, Incident]],
         spans: Spans,
         faults: Sequence[Fault] | None,
@@ -64,29 +64,31 @@ class Result(Struct):
             ]
             records.sort(key=lambda record: record.opened)
             figures[level] = Figures(len(records), len(records) / (weeks or math.nan))
-            verdicts = None if faults is None else _judge(records, faults, figures[level])
-            listed[level] = records, verdicts
+            outcomes = None if faults is None else _judge(records, faults, figures[level])
+            listed[level] = records, outcomes
         keys = len(run.pipeline.monitors)
         return cls(run.rows, keys, weeks, run.sensitivity, figures, *listed[run.sensitivity])
 
 
 def _judge(
     records: Sequence[IncidentRecord], faults: Sequence[Fault], figures: Figures
-) -> list[Verdict]:
+) -> list[FaultOutcome]:
     """A fault is caught if an incident of its key overlaps it. Any other incident is false."""
     by_key = defaultdict(list)
     for record in records:
         by_key[record.key].append(record)
-    verdicts = []
+    outcomes = []
     for fault in faults:
         found = [record for record in by_key[fault.key] if _overlap(record, fault)]
         delay = max(found[0].opened - fault.start, 0) if found else None
-        verdicts.append(Verdict(fault.key, fault.start, fault.end, [r.id for r in found], delay))
-    delays = [verdict.delay for verdict in verdicts if verdict.delay is not None]
-    figures.caught, figures.missed = len(delays), len(verdicts) - len(delays)
-    figures.false = len(records) - len({id for verdict in verdicts for id in verdict.incidents})
+        outcomes.append(
+            FaultOutcome(fault.key, fault.start, fault.end, [r.id for r in found], delay)
+        )
+    delays = [outcome.delay for outcome in outcomes if outcome.delay is not None]
+    figures.caught, figures.missed = len(delays), len(outcomes) - len(delays)
+    figures.false = len(records) - len({id for outcome in outcomes for id in outcome.incidents})
     figures.delay = statistics.median(delays) if delays else math.nan
-    return verdicts
+    return outcomes
 
 
 def _overlap(record: IncidentRecord, fault: Fault) -> bool:

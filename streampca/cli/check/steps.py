@@ -10,7 +10,7 @@ from streampca.worker.checkpoints.reading import latest_heads, stored_plan
 from streampca.worker.checkpoints.shape import check_shape
 from streampca.worker.config import Config
 from streampca.worker.context import expected_memory, monitor_factory
-from streampca.worker.gathering.rule import survey_keys
+from streampca.worker.gathering.rule import decide_gathering
 from streampca.worker.plan import advice_on, check_plan, rows_partitions
 from streampca_connectors.errors import ConnectorError, SettingsError, Unavailable
 from streampca_connectors.formats import decoder_for
@@ -44,8 +44,8 @@ def findings(config: Config) -> Findings:
             yield "ok", f"topic {name}: {found.partitions} partitions"
         widest = max(found.partitions for found in inputs.values() if found)
         rows = (yield from _guarded(_gathering(cluster, config, widest))) or 0
-        for plan in topics.plans(config, numeric, widest, 0 if config.state.file else rows):
-            yield from _guarded(_own_topic(cluster, config, plan))
+        for spec in topics.specs(config, numeric, widest, 0 if config.state.file else rows):
+            yield from _guarded(_own_topic(cluster, config, spec))
         if config.state.file is None:
             yield from _guarded(_transactions(cluster, config))
         yield from _guarded(_state(cluster, config, features))
@@ -58,24 +58,24 @@ def _gathering(cluster: Cluster, config: Config, widest: int) -> Step[int]:
 
     Returns the number of partitions of gathered rows, or 0.
     """
-    verdict, wanted = survey_keys(config, cluster), config.events.gather
+    decision, wanted = decide_gathering(config, cluster), config.events.gather
     try:
         stored = stored_plan(config, cluster)
     except OSError:
         stored = None  # the step for the state says so
     if stored:
         check_plan(config, stored)
-        if advice := verdict and advice_on(stored, verdict):
+        if advice := decision and advice_on(stored, decision):
             yield "note", advice
         else:
             yield "ok", f"{'' if stored.gather else 'not '}gathering, as the stored state does"
         return stored.partitions
     gathers = wanted is True
-    if wanted == "auto" and verdict:
-        gathers = verdict.gather
-        yield "ok", f"a new worker will {'' if gathers else 'not '}gather: {verdict.reason}"
-    elif wanted is False and verdict and verdict.gather and verdict.certain:
-        advice = f"events.gather is false, but {verdict.reason}: each part would be scored alone"
+    if wanted == "auto" and decision:
+        gathers = decision.gather
+        yield "ok", f"a new worker will {'' if gathers else 'not '}gather: {decision.reason}"
+    elif wanted is False and decision and decision.gather and decision.certain:
+        advice = f"events.gather is false, but {decision.reason}: each part would be scored alone"
         yield "FAULT" if config.events.joining or config.events.rates else "note", advice
     return gathers * rows_partitions(config, widest)
 
@@ -89,16 +89,16 @@ def _guarded[T](step: Step[T]) -> Step[T | None]:
         return None
 
 
-def _own_topic(cluster: Cluster, config: Config, plan: topics.Plan) -> Findings:
-    found = cluster.describe(plan.name)
-    if fault := topics.fault(config, plan, found):
+def _own_topic(cluster: Cluster, config: Config, spec: topics.TopicSpec) -> Findings:
+    found = cluster.describe(spec.name)
+    if fault := topics.fault(config, spec, found):
         yield "FAULT", fault
     elif found is None:
-        yield "ok", f"topic {plan.name}: the worker will create it"
-    elif plan.role == "state" and found.compacted is None:
-        yield "note", f"topic {plan.name} must be compacted, which this user is not allowed to see"
+        yield "ok", f"topic {spec.name}: the worker will create it"
+    elif spec.role == "state" and found.compacted is None:
+        yield "note", f"topic {spec.name} must be compacted, which this user is not allowed to see"
     else:
-        yield "ok", f"topic {plan.name}"
+        yield "ok", f"topic {spec.name}"
 
 
 def _transactions(cluster: Cluster, config: Config) -> Findings:

@@ -1,4 +1,4 @@
-"""The demo's servers: eight metrics that follow the time of day, and a script of troubles."""
+"""The demo's servers: eight metrics that follow the time of day, and a script of disturbances."""
 
 import calendar
 import itertools
@@ -35,7 +35,7 @@ STEP = 2  # between two readings of a host
 PAST = 14 * DAY + 9 * HOUR  # sent at once, so that there is a calendar and a history to see
 
 
-class Trouble(NamedTuple):
+class Disturbance(NamedTuple):
     """`change` is added to the metrics that it names. "traffic" moves all that follow from it."""
 
     hosts: tuple[str, ...]
@@ -50,18 +50,20 @@ class Trouble(NamedTuple):
 
 AGAIN = 13 * HOUR  # no whole number of days, or the calendar would learn to expect them
 INCIDENTS = (
-    Trouble(("cache-01",), 8 * DAY + 19 * HOUR, 3 * HOUR, {"net_out": 110, "disk_io": 260}),
-    Trouble(WEB, 10 * DAY + 13 * HOUR, 70, {"traffic": -0.85}),  # as quiet as night, at noon
-    Trouble(("db-01",), 12 * DAY + 10 * HOUR, 2 * HOUR, {"disk_io": 240}),
-    Trouble(("web-02",), PAST - 20, 3 * HOUR, {"errors": 5}, AGAIN),  # a failing dependency
-    Trouble(("db-01",), PAST + 90, 2 * HOUR, {"traffic": -0.25, "cpu": 13}, AGAIN),  # in its range
-    Trouble((*API, "web-01"), PAST + 4 * HOUR, 90, {"latency": 120}, AGAIN),
+    Disturbance(("cache-01",), 8 * DAY + 19 * HOUR, 3 * HOUR, {"net_out": 110, "disk_io": 260}),
+    Disturbance(WEB, 10 * DAY + 13 * HOUR, 70, {"traffic": -0.85}),  # as quiet as night, at noon
+    Disturbance(("db-01",), 12 * DAY + 10 * HOUR, 2 * HOUR, {"disk_io": 240}),
+    Disturbance(("web-02",), PAST - 20, 3 * HOUR, {"errors": 5}, AGAIN),  # a failing dependency
+    Disturbance(
+        ("db-01",), PAST + 90, 2 * HOUR, {"traffic": -0.25, "cpu": 13}, AGAIN
+    ),  # in its range
+    Disturbance((*API, "web-01"), PAST + 4 * HOUR, 90, {"latency": 120}, AGAIN),
 )
-BACKUP = Trouble(("db-02",), 2 * HOUR, 40, {"disk_io": 300}, DAY)  # nightly, and so normal
-DRIFT = Trouble(("api-02",), PAST - 11 * HOUR, np.inf, {"memory": 2.2})  # a hungrier release
+BACKUP = Disturbance(("db-02",), 2 * HOUR, 40, {"disk_io": 300}, DAY)  # nightly, and so normal
+DRIFT = Disturbance(("api-02",), PAST - 11 * HOUR, np.inf, {"memory": 2.2})  # a hungrier release
 ABSENT = (
-    Trouble(("queue-01",), PAST + 30, np.inf, {}),  # falls silent
-    Trouble(("web-04",), 0, PAST, {}),  # is new, and so warms up
+    Disturbance(("queue-01",), PAST + 30, np.inf, {}),  # falls silent
+    Disturbance(("web-04",), 0, PAST, {}),  # is new, and so warms up
 )
 
 
@@ -78,11 +80,11 @@ def readings() -> Iterator[tuple[int, Floats]]:
             noise * random.standard_normal((len(HOSTS), len(noise))),
         )
         drive[:, 0] += 0.1 + daylight
-        for trouble in (*INCIDENTS, BACKUP, DRIFT):
-            if trouble.is_on(minute):
-                hosts = [HOSTS.index(host) for host in trouble.hosts]
-                drive[hosts, 0] += trouble.change.get("traffic", 0)
-                extra[hosts] += [trouble.change.get(metric, 0) for metric in METRICS]
+        for disturbance in (*INCIDENTS, BACKUP, DRIFT):
+            if disturbance.is_on(minute):
+                hosts = [HOSTS.index(host) for host in disturbance.hosts]
+                drive[hosts, 0] += disturbance.change.get("traffic", 0)
+                extra[hosts] += [disturbance.change.get(metric, 0) for metric in METRICS]
         yield minute, (level + drive @ response + extra).round(2)
 
 
@@ -99,7 +101,12 @@ def bursts(speed: float, stop: threading.Event) -> Iterator[tuple[int, dict[str,
     for minute, values in readings():
         if stop.wait(0 if minute < PAST else STEP / speed):
             return
-        absent = [host for trouble in ABSENT if trouble.is_on(minute) for host in trouble.hosts]
+        absent = [
+            host
+            for disturbance in ABSENT
+            if disturbance.is_on(minute)
+            for host in disturbance.hosts
+        ]
         at = {"ts": start + 60 * minute}
         yield (
             minute,

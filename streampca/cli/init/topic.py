@@ -4,7 +4,7 @@ from copy import replace
 
 from streampca.cli.sampling import TopicSample
 from streampca.worker.config import Config
-from streampca.worker.gathering.rule import survey_keys
+from streampca.worker.gathering.rule import decide_gathering
 from streampca_connectors.errors import ConnectorError
 from streampca_connectors.files.names import printable
 from streampca_connectors.formats import FormatName
@@ -48,9 +48,9 @@ def infer_topics(
         found.events = replace(found.events, features=tuple(features), rates=tuple(rates))
     if format.startswith("float"):
         found.notes.append("Packed floats do not say what they are: check the format.")
-    if verdict := survey_keys(replace(config, events=found.events), cluster):
-        found.events = replace(found.events, gather=verdict.gather)
+    if decision := decide_gathering(replace(config, events=found.events), cluster):
+        found.events = replace(found.events, gather=decision.gather)
         found.notes.append(
-            f"{'Gathering' if verdict.gather else 'Not gathering'}: {verdict.reason}."
+            f"{'Gathering' if decision.gather else 'Not gathering'}: {decision.reason}."
         )
     return found

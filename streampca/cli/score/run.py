@@ -31,17 +31,17 @@ MAX_KEYS = 10_000
 @contextmanager
 def start(
     request: Request, keep: Sequence[str] = (), sensitivity: str | None = None
-) -> Iterator[Run]:
+) -> Iterator[ScoringRun]:
     """Open the source, and set up the monitors. `sensitivity` overrules every other say on it."""
     options.check_output(request.report, request.source)
     config = load_config(request.config) if request.config else None
     seed = load_seed(request.state) if request.state else {}
     saved = Monitor.from_bytes(next(iter(seed.values()))) if seed else None
     with open_source(request, config, saved, UNKEYED in seed, tuple(keep)) as (source, events):
-        yield Run(request, config, source, events, seed, saved, sensitivity)
+        yield ScoringRun(request, config, source, events, seed, saved, sensitivity)
 
 
-class Run:
+class ScoringRun:
     """Bad settings raise on creation."""
 
     def __init__(

@@ -13,7 +13,7 @@ from streampca.records import Origin, pack_positions
 from streampca.views.text import counted, printable
 from streampca.worker.config import Config
 from streampca.worker.gathering.merge import LaneBuffer, merge
-from streampca.worker.gathering.rule import survey_keys
+from streampca.worker.gathering.rule import decide_gathering
 from streampca.worker.inputs.decoding import RecordDecoder
 from streampca.worker.inputs.start import moment
 from streampca_connectors.batch import Batch
@@ -82,7 +82,9 @@ class TopicRange:
         if events.joining or not events.key_parts or len(self.origin.topics) > 1:
             return True
         if events.gather == "auto":
-            return (verdict := survey_keys(self._config, self._cluster)) is None or verdict.gather
+            return (
+                decision := decide_gathering(self._config, self._cluster)
+            ) is None or decision.gather
         return events.gather
 
     def _as_polled(self, reader: MergedReader) -> Iterator[Batch | Samples]:

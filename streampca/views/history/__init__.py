@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from streampca.inputs import Floats
 from streampca.records import DriftRecord, IncidentRecord
-from streampca.views.history.backlog import Backlog, ScoredRows
 from streampca.views.history.journal import Journal
+from streampca.views.history.pending import PendingScores, ScoredRows
 from streampca.views.history.recording import Counts, Recording
 from streampca.views.history.rows import RowNumbers
 from streampca.views.history.track import Indices, Track
@@ -20,7 +20,7 @@ from streampca.views.history.track import Indices, Track
 MAX_KEYS = 2**15  # later keys are scored but not drawn; slots fit the 16 bits of a radix sort
 HORIZON = 2 * 3600.0  # seconds: enough to see how an incident began when its alert is read
 DELAY = 1.0  # seconds for which small batches are gathered, unless somebody reads
-MAX_RECORDS = 5000  # incidents that a worker keeps, and as many spells of drift
+MAX_RECORDS = 5000  # incidents that a worker keeps, and as many periods of drift
 ROW_BUDGET = 2**20  # values that the keys share for their samples of whole rows
 RATIO_RANGE = (1e-3, 1e30)  # score / limit, held to what a log axis and a float32 can show
 
@@ -51,7 +51,7 @@ class History:
         self._free: list[int] = []
         self._cursors = np.zeros(0, _CURSOR)
         self._points, self._sample = _points(), _sample(features=1)
-        self._backlog, self._due = Backlog(), 0.0
+        self._pending, self._due = PendingScores(), 0.0
         self._rows = self._scored = self._anomalies = 0
         self._random = np.random.default_rng(0)
 
@@ -78,8 +78,8 @@ class History:
                 self._sample = _sample(len(scores.features))
                 self._sample.grow(len(self._cursors))
             self._rows += len(scores)
-            self._backlog.add(scores, keys, times)
-            if self._backlog.full or time.monotonic() >= self._due:
+            self._pending.add(scores, keys, times)
+            if self._pending.full or time.monotonic() >= self._due:
                 self._catch_up()
 
     def add(self, records: Iterable[IncidentRecord | DriftRecord]) -> None:
@@ -112,19 +112,19 @@ class History:
             return Recording(self._points.read(slot), self._sample.read(slot), first, last, counts)
 
     def _catch_up(self) -> None:
-        backlog, self._backlog = self._backlog, Backlog()
-        if not len(backlog):
+        pending, self._pending = self._pending, PendingScores()
+        if not len(pending):
             return
         self._due = time.monotonic() + DELAY
-        slots = self._look_up(backlog.keys, len(backlog))
-        times, score, limit, anomaly = map(backlog.column, ("time", "score", "limit", "anomaly"))
+        slots = self._look_up(pending.keys, len(pending))
+        times, score, limit, anomaly = map(pending.column, ("time", "score", "limit", "anomaly"))
         scored = limit > 0  # there is no limit in warm-up
         self._scored += int(np.count_nonzero(scored))
         self._anomalies += int(np.count_nonzero(anomaly))
         kept = np.flatnonzero(slots >= 0)
         self._count(slots[kept], times[kept], scored[kept], anomaly[kept])
         if self.row_numbers:
-            self.row_numbers.add(backlog.keys, times)
+            self.row_numbers.add(pending.keys, times)
         if not len(rows := kept[scored[kept]]):
             return
         slots = slots[rows]
@@ -132,7 +132,7 @@ class History:
         self._draw(slots, positions, times[rows], score[rows] / limit[rows])
         at = self._sample.locate(slots, positions)  # a random rank makes the survivor a fair draw
         if len(won := self._sample.offer(at, 1 - self._random.random(len(at), np.float32))):
-            self._sample.flat("values")[at[won]] = backlog.values(rows[won])
+            self._sample.flat("values")[at[won]] = pending.values(rows[won])
             self._sample.flat("anomaly")[at[won]] = anomaly[rows[won]]
 
     def _look_up(self, keys: Sequence[str], count: int) -> Indices:

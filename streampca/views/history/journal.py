@@ -1,4 +1,4 @@
-"""The latest word on each incident and each spell of drift, from records in any order."""
+"""The latest word on each incident and each period of drift, from records in any order."""
 
 import heapq
 import math
@@ -14,14 +14,14 @@ from streampca.records import DriftRecord, IncidentRecord
 SPARE = 0.1  # of the limit is dropped at once, so that a full journal is not sorted for each record
 
 
-class Spell(NamedTuple):
+class DriftPeriod(NamedTuple):
     """One key's drift, from the record that began it to the one that ended or accepted it."""
 
     began: DriftRecord
     ended: DriftRecord | None
 
     @property
-    def period(self) -> tuple[float, float | None]:
+    def span(self) -> tuple[float, float | None]:
         """From its onset, where the record has one, to its end."""
         began, ended = self
         start = _time(began) if began.since is None else began.since
@@ -65,18 +65,18 @@ class Journal:
             return replace(entry.record, sketch=msgspec.msgpack.decode(entry.sketch, type=Sketch))
         return None
 
-    def spells(self) -> list[Spell]:
+    def drift_periods(self) -> list[DriftPeriod]:
         with self._lock:
             records = sorted(self._drift.items(), key=lambda item: item[0][:3])
-        spells = []
+        drifts = []
         latest: dict[tuple[str, int], DriftRecord] = {}
         for (key, partition, _, event), record in records:
             began = latest.pop((key, partition), None)
             if event == "began":
                 latest[key, partition] = began or record
             elif began:
-                spells.append(Spell(began, record))
-        return spells + [Spell(began, None) for began in latest.values()]
+                drifts.append(DriftPeriod(began, record))
+        return drifts + [DriftPeriod(began, None) for began in latest.values()]
 
     def _add_incident(self, record: IncidentRecord) -> None:
         reached = progress(record)

@@ -97,7 +97,7 @@ def _converted(
     result = Journal(math.inf)
     for listed in journal.incidents():
         result.add(incident(journal.incident(listed.id) or listed, listed.key or ""))
-    for change in (record for spell in journal.spells() for record in spell if record):
+    for change in (record for drift in journal.drift_periods() for record in drift if record):
         result.add(replace(change, time=None, since=maybe(change.key or "", change.since)))
     return result, {
         key: replace(status, drift=replace(status.drift, since=maybe(key, status.drift.since)))

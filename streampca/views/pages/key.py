@@ -12,7 +12,7 @@ from streampca.views.axis import Axis
 from streampca.views.content import Chart, DriftPanel, Fact, KeyPage, ModelPanel
 from streampca.views.figures import components
 from streampca.views.figures.score import score
-from streampca.views.history.journal import Spell
+from streampca.views.history.journal import DriftPeriod
 from streampca.views.history.recording import Recording
 from streampca.views.pages.overview import count_facts, is_changing
 
@@ -32,12 +32,12 @@ class KeyEvidence(NamedTuple):
     status: Status  # in its monitor's terms
     recording: Recording | None  # None for a key that was restored, and has sent nothing since
     incidents: Sequence[IncidentRecord]
-    spells: Sequence[Spell]
+    drifts: Sequence[DriftPeriod]
     notes: Sequence[str] = ()
 
 
 def key_page(known: KeyEvidence, axis: Axis, resolution: Resolution) -> KeyPage:
-    key, status, recording, incidents, spells, notes = known
+    key, status, recording, incidents, drifts, notes = known
     facts = count_facts(recording.counts) if recording else []
     last = recording.last if recording else status.time
     if last is not None:
@@ -49,7 +49,7 @@ def key_page(known: KeyEvidence, axis: Axis, resolution: Resolution) -> KeyPage:
         page.progress = Fact("Not judged yet: warming up", done, note, fill=status.warm_up)
         return page
     if recording and len(recording.points):
-        periods = [(r.start, r.end) for r in incidents], [spell.period for spell in spells]
+        periods = [(r.start, r.end) for r in incidents], [drift.span for drift in drifts]
         hint = f"as a multiple of its limit, {axis.caption}; drag to zoom, double-click to go back"
         page.score = Chart("Score", hint, score(recording, *periods, axis, resolution.points))
     units = Units.of(status.model.features if status.model else ())

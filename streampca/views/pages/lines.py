@@ -1,4 +1,4 @@
-"""Incidents and spells of drift as the lists and the timeline show them."""
+"""Incidents and periods of drift as the lists and the timeline show them."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from streampca.records import IncidentRecord
 from streampca.views import wording
 from streampca.views.axis import Axis
 from streampca.views.content import Fact, IncidentLine, Level, Line
-from streampca.views.history.journal import Spell
+from streampca.views.history.journal import DriftPeriod
 
 # The severities at which these colours begin: a few minutes of a clear fault, and a few hours.
 MAJOR, CRITICAL = 4.0, 8.0
@@ -56,15 +56,15 @@ def incident_line(record: IncidentRecord, axis: Axis) -> IncidentLine:
     )
 
 
-def drift_lines(spells: Iterable[Spell], axis: Axis) -> list[Line]:
+def drift_lines(drifts: Iterable[DriftPeriod], axis: Axis) -> list[Line]:
     """Lasting ones first, and then the latest."""
-    lines = [_drift_line(spell, axis) for spell in spells]
+    lines = [_drift_line(drift, axis) for drift in drifts]
     return sorted(lines, key=lambda line: (line.end is not None, -line.start))
 
 
-def _drift_line(spell: Spell, axis: Axis) -> Line:
-    began, ended = spell
-    start, end = spell.period
+def _drift_line(drift: DriftPeriod, axis: Axis) -> Line:
+    began, ended = drift
+    start, end = drift.span
     return Line(
         id=f"{began.key} {began.partition} {start}",
         key=began.key or "",

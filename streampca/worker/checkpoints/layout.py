@@ -11,7 +11,14 @@ from streampca.errors import StateError
 from streampca.monitor import Monitor
 from streampca.records import IncidentRecord, decode_incident
 from streampca.state import reading, unpack
-from streampca.state.checkpoint import Cell, Gathering, Head, Shared, upgrade_cell, upgrade_head
+from streampca.state.checkpoint import (
+    Cell,
+    Gathering,
+    Head,
+    PartitionState,
+    upgrade_cell,
+    upgrade_head,
+)
 from streampca.state.envelope import FORMAT, format_of
 
 type Record = tuple[bytes, bytes | None]  # a value of None deletes the key
@@ -88,9 +95,9 @@ class Stored:
     def chunks(self, *kinds: Kind) -> Chunks:
         return Chunks({(k, key): len(v) for k in kinds for key, v in self._values[k].items()})
 
-    def shared(self) -> Shared | None:
+    def shared(self) -> PartitionState | None:
         data = self._value("shared", "")
-        return unpack("shared", data, Shared) if data else None
+        return unpack("shared", data, PartitionState) if data else None
 
     def gathering(self) -> Gathering | None:
         data = self._value("gather", "")

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from streampca.state import unpack
-from streampca.state.checkpoint import Head, Plan
+from streampca.state.checkpoint import Head, InputPlan
 from streampca.worker.checkpoints.layout import HEAD, PLAN, Stored, read_head
 from streampca.worker.checkpoints.stores import Entry, FileStore, entries, open_store
 from streampca.worker.config import Config
@@ -37,18 +37,18 @@ def latest_heads(config: Config, cluster: Cluster) -> list[Head]:
     return [read_head(value) for value in latest.values() if value]
 
 
-def stored_plan(config: Config, cluster: Cluster) -> Plan | None:
+def stored_plan(config: Config, cluster: Cluster) -> InputPlan | None:
     """The plan that the stored state follows, or None for a new worker."""
     with closing(_read(config, cluster, [0])) as stored:
         return first_plan(stored)
 
 
-def first_plan(stored: Generator[Entry]) -> Plan | None:
+def first_plan(stored: Generator[Entry]) -> InputPlan | None:
     """The first record of partition 0 is the plan. Format 1 has none, and never gathers."""
     for _, key, value in stored:
         if key and key.startswith(PLAN):
-            return unpack("plan", value or b"", Plan)
-        return Plan(gather=False, partitions=0, starts={})
+            return unpack("plan", value or b"", InputPlan)
+        return InputPlan(gather=False, partitions=0, starts={})
     return None
 
 

@@ -5,16 +5,16 @@ import msgspec
 from streampca.errors import ConfigError
 from streampca.monitor import Monitor
 from streampca.state import reading
-from streampca.state.checkpoint import Head, Shape
+from streampca.state.checkpoint import ConfigShape, Head
 from streampca.views.text import names
 from streampca.worker.config import START_AFRESH, Config, ModelSettings
 
 NAMED = 10  # features in a message
 
 
-def shape_of(config: Config, features: tuple[str, ...]) -> Shape:
+def shape_of(config: Config, features: tuple[str, ...]) -> ConfigShape:
     model = msgspec.structs.asdict(config.model)
-    return Shape(config.kafka.topics, config.events.key_parts, features, model)
+    return ConfigShape(config.kafka.topics, config.events.key_parts, features, model)
 
 
 def check_shape(config: Config, features: tuple[str, ...], head: Head) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from streampca.errors import StateError
 from streampca.state import pack, unpack
-from streampca.state.checkpoint import Block
+from streampca.state.checkpoint import RowsBlock
 from streampca.worker.checkpoints.layout import CHUNK_BYTES
 from streampca.worker.context import Context
 from streampca_connectors.batch import Batch
@@ -38,7 +38,7 @@ def read_block(
 ) -> tuple[Batch, bool, int | None]:
     """A block's rows, as today's config reads them, and then its `behind` and `command`."""
     try:
-        block = unpack("rows", value or b"", Block)
+        block = unpack("rows", value or b"", RowsBlock)
     except StateError as error:
         topic = context.config.topic("rows")
         log.error("passing over %s partition %d offset %d: %s", topic, partition, offset, error)
@@ -59,7 +59,7 @@ def _blocks(
 ) -> Iterator[bytes]:
     assert batch.times is not None
     columns = batch.values, batch.times, batch.positions, batch.keys, batch.texts
-    block = pack("rows", Block(context.decoder.features, *columns, behind, command))
+    block = pack("rows", RowsBlock(context.decoder.features, *columns, behind, command))
     if len(block) <= CHUNK_BYTES or len(batch) == 1:
         yield block
         return

@@ -28,20 +28,20 @@ class KeySample(NamedTuple):
     record_key: bytes | None
 
 
-class Verdict(NamedTuple):
+class GatherDecision(NamedTuple):
     gather: bool
     reason: str
     certain: bool = True  # False if it gathers only to be safe
 
 
-def judge(samples: Iterable[KeySample], partitions: int) -> Verdict:
+def judge(samples: Iterable[KeySample], partitions: int) -> GatherDecision:
     """Judge a keyed topic with this many partitions.
 
     >>> judge([KeySample(0, "web-1", None), KeySample(5, "web-1", None)], partitions=8).reason
     '1 of 1 sampled keys are in more than one partition'
     """
     if partitions == 1:
-        return Verdict(False, "the topic has one partition")
+        return GatherDecision(False, "the topic has one partition")
     events = list(samples)
     places: dict[str, set[int]] = defaultdict(set)
     record_keys: dict[str, set[bytes | None]] = defaultdict(set)
@@ -50,30 +50,32 @@ def judge(samples: Iterable[KeySample], partitions: int) -> Verdict:
         record_keys[key].add(record_key)
     if spread := sum(len(found) > 1 for found in places.values()):
         reason = f"{spread} of {len(places)} sampled keys are in more than one partition"
-        return Verdict(True, reason)
+        return GatherDecision(True, reason)
     if events and all(found == {key.encode()} for key, found in record_keys.items()):
-        return Verdict(False, "the records are keyed by events.key")
+        return GatherDecision(False, "the records are keyed by events.key")
     repeated = len(events) >= max(ENOUGH_EVENTS, EVENTS_PER_KEY * len(places))
     if repeated and all(len(found) == 1 and None not in found for found in record_keys.values()):
-        return Verdict(False, "all the records of a key have one record key")
+        return GatherDecision(False, "all the records of a key have one record key")
     # Without record keys, a producer may stay with one partition for longer than any sample.
-    return Verdict(True, "no record key holds each key in one partition", certain=False)
+    return GatherDecision(True, "no record key holds each key in one partition", certain=False)
 
 
-def survey_keys(config: Config, cluster: Cluster) -> Verdict | None:
+def decide_gathering(config: Config, cluster: Cluster) -> GatherDecision | None:
     """Judge a config's input from its newest events. None if that takes events and it has none."""
     events, (topic, *others) = config.events, config.kafka.topics
     if others:
-        return Verdict(True, "there are several input topics")
+        return GatherDecision(True, "there are several input topics")
     if (layout := cluster.layout(topic)) is None:
         return None
     if layout.partitions == 1:
         return judge((), 1)
     if not events.key_parts:
         ordered = bool(events.joining or events.rates)
-        return Verdict(ordered, "joins and rates need one order" if ordered else "there is no key")
+        return GatherDecision(
+            ordered, "joins and rates need one order" if ordered else "there is no key"
+        )
     if events.key_parts == (RECORD_KEY,):
-        return Verdict(False, "the records are keyed by events.key")
+        return GatherDecision(False, "the records are keyed by events.key")
     if not (sample := cluster.sample(topic, SAMPLED_RECORDS)):
         return None
     decoder = RecordDecoder(events)

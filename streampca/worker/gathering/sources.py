@@ -12,7 +12,7 @@ from streampca.worker.control.obey import Commands
 from streampca.worker.control.order import GatheredOrder
 from streampca.worker.gathering.blocks import deal_out, empty_block, read_block
 from streampca.worker.gathering.gatherer import Gatherer
-from streampca.worker.inputs.sources import Rows, Source, TopicSource
+from streampca.worker.inputs.sources import PartitionRows, Source, TopicSource
 from streampca.worker.inputs.topic import InputTopic
 from streampca.worker.outputs.records import Outputs
 from streampca.worker.partition import Partition
@@ -41,13 +41,13 @@ class LocalSource(Source):
         self._order = GatheredOrder(partitions[0], self._gatherer.positions)
         self._chunks = stored.chunks("gather")
 
-    def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
+    def read(self, polled: list[Records | Gap]) -> Iterator[PartitionRows]:
         gatherer, partition = self._gatherer, self._partitions[0]
         for item in self._order.split(gatherer.poll()):
             if isinstance(item, int):
                 self._commands.release(partition, item)
             else:
-                yield Rows(partition, item, gatherer.behind)
+                yield PartitionRows(partition, item, gatherer.behind)
         partition.position = sum(gatherer.positions().values())  # so that progress is saved
         self.busy, self.finished = gatherer.busy, gatherer.finished
 
@@ -93,7 +93,7 @@ class RowsSource(TopicSource):
         self._behind = set(partitions)  # until a block says that the gatherer has caught up
         self._ends: dict[int, int] | None = None
 
-    def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
+    def read(self, polled: list[Records | Gap]) -> Iterator[PartitionRows]:
         yield from super().read(polled)
         # The others run on until they inherit the gathering, so the last to stop has seen it all.
         if self._writer:
@@ -120,11 +120,11 @@ class RowsSource(TopicSource):
         if self._writer:
             self._writer.gatherer.close()
 
-    def _rows(self, partition: Partition, records: Records) -> Iterator[Rows]:
+    def _rows(self, partition: Partition, records: Records) -> Iterator[PartitionRows]:
         for offset, value in zip(records.offsets.tolist(), records.values, strict=True):
             batch, behind, command = read_block(value, self._context, partition.number, offset)
             (self._behind.add if behind else self._behind.discard)(partition.number)
-            yield Rows(partition, batch, behind or offset < self._end(partition) - 1)
+            yield PartitionRows(partition, batch, behind or offset < self._end(partition) - 1)
             if command is not None:
                 self._commands.release(partition, command)
 

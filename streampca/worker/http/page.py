@@ -85,7 +85,7 @@ class LivePage:
             frame,
             {key: KeyRow(key, state_of(status)) for key, status in statuses.items()},
             self._lines.ranked(journal.incidents()),
-            drift_lines(journal.spells(), self._axis),
+            drift_lines(journal.drift_periods(), self._axis),
             axis=self._axis,
             span=(self._now - LEAST_SPAN, self._now) if clocks else None,
             keyed=snapshot.keyed,
@@ -120,7 +120,7 @@ class LivePage:
             _status(snapshot, key),
             self._history.read(key),
             [record for record in journal.incidents() if (record.key or "") == key],
-            [spell for spell in journal.spells() if (spell.began.key or "") == key],
+            [drift for drift in journal.drift_periods() if (drift.began.key or "") == key],
             [frozen] if snapshot.is_frozen(key) else [],
         )
         return key_page(known, self._axis, Resolution())

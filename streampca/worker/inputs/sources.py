@@ -23,7 +23,7 @@ POLL_VALUES = 2_000_000  # bounds a batch of wide events to 16 MB of float64
 OVERDUE_SECONDS = 0.5  # between looks for joined rows whose samples have stopped coming
 
 
-class Rows(NamedTuple):
+class PartitionRows(NamedTuple):
     """Rows for one partition to score. Their positions are as its `origin` reads them."""
 
     partition: Partition
@@ -43,8 +43,8 @@ class Source(ABC):
         self._partitions = partitions
 
     @abstractmethod
-    def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
-        """Score each `Rows` before asking for the next. After `Waiting`, nothing is lost."""
+    def read(self, polled: list[Records | Gap]) -> Iterator[PartitionRows]:
+        """Score each batch before asking for the next. After `Waiting`, nothing is lost."""
 
     @abstractmethod
     def lag(self, partition: Partition) -> int:
@@ -93,7 +93,7 @@ class TopicSource(Source):
         self._topic = topic
         self._locate()
 
-    def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
+    def read(self, polled: list[Records | Gap]) -> Iterator[PartitionRows]:
         try:
             for item in polled:
                 if isinstance(item, Gap):
@@ -121,7 +121,7 @@ class TopicSource(Source):
         return {number: each.position or 0 for number, each in self._partitions.items()}
 
     @abstractmethod
-    def _rows(self, partition: Partition, records: Records) -> Iterator[Rows]: ...
+    def _rows(self, partition: Partition, records: Records) -> Iterator[PartitionRows]: ...
 
     def _end(self, partition: Partition) -> int:
         marks = self._topic.marks.get(partition.number)
@@ -167,7 +167,7 @@ class DirectSource(TopicSource):
         records = KEYED_POLL_RECORDS if context.config.events.key_parts else POLL_RECORDS
         self.poll_limit = min(records, POLL_VALUES // len(context.factory.features))
 
-    def read(self, polled: list[Records | Gap]) -> Iterator[Rows]:
+    def read(self, polled: list[Records | Gap]) -> Iterator[PartitionRows]:
         if self.finished:
             return
         yield from super().read(polled)
@@ -176,16 +176,16 @@ class DirectSource(TopicSource):
         if self.finished or self._overdue.rang():
             for partition in self._partitions.values():
                 if partition.join and self.finished:
-                    yield Rows(partition, partition.join.flush(), behind=False)
+                    yield PartitionRows(partition, partition.join.flush(), behind=False)
                 elif partition.join and self.is_caught_up(partition):
-                    yield Rows(partition, partition.join.flush_overdue(), behind=False)
+                    yield PartitionRows(partition, partition.join.flush_overdue(), behind=False)
 
-    def _rows(self, partition: Partition, records: Records) -> Iterator[Rows]:
+    def _rows(self, partition: Partition, records: Records) -> Iterator[PartitionRows]:
         decoded = self._context.decoder.decode(records)
         self._outputs.set_aside(records, decoded)
         decoded = replace(decoded, positions=records.offsets[decoded.positions])
         behind = int(records.offsets[0]) < self._end(partition)
         if not isinstance(decoded, Samples):
-            yield Rows(partition, decoded, behind, records)
+            yield PartitionRows(partition, decoded, behind, records)
         elif partition.join:
-            yield Rows(partition, partition.join.add(decoded), behind)
+            yield PartitionRows(partition, partition.join.add(decoded), behind)

@@ -63,8 +63,8 @@ def operator(own_broker, config, topic):
         topic,
     ) as scene:
         scene.fill([b'{"a": %d, "b": %d}' % (n, n % 7) for n in range(50)] + [b"{"])
-        for plan in topics.plans(config, ["a", "b"], 1, rows=int(config.events.gather)):
-            scene.cluster.create(plan.name, plan.partitions, plan.settings())
+        for spec in topics.specs(config, ["a", "b"], 1, rows=int(config.events.gather)):
+            scene.cluster.create(spec.name, spec.partitions, spec.settings())
         client = admin.AdminClient({"bootstrap.servers": own_broker.address, "log_level": 0})
 
         def grant(acls):

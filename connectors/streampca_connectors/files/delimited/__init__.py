@@ -10,8 +10,8 @@ import polars as pl
 
 from streampca_connectors.batch import Batch, Reject
 from streampca_connectors.errors import ConnectorError
-from streampca_connectors.files.cells import ENCODING_ADVICE, NOT_TEXT, Rows
 from streampca_connectors.files.conventions import Conventions
+from streampca_connectors.files.conversion import ENCODING_ADVICE, NOT_TEXT, Rows
 from streampca_connectors.files.delimited.aligned import tabulated
 from streampca_connectors.files.delimited.layout import Layout, find_layout, on_one_line
 from streampca_connectors.files.delimited.rows import RowReader

@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from copy import replace
 
-from streampca_connectors.files.cells import Rows
 from streampca_connectors.files.conventions import Conventions
+from streampca_connectors.files.conversion import Rows
 from streampca_connectors.files.delimited import sample_rows
 from streampca_connectors.files.delimited.layout import Layout
 from streampca_connectors.files.delimited.rows import RowReader

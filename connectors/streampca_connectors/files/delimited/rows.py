@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from streampca_connectors.batch import Reject
-from streampca_connectors.files.cells import Rows
+from streampca_connectors.files.conversion import Rows
 from streampca_connectors.files.delimited.layout import MAX_ROW_LINES, Layout, row_at
 
 

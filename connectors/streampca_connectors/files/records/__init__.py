@@ -13,8 +13,8 @@ import polars as pl
 
 from streampca_connectors.batch import Batch, Reject
 from streampca_connectors.errors import ConnectorError
-from streampca_connectors.files.cells import ENCODING_ADVICE, NOT_TEXT, Rows
 from streampca_connectors.files.conventions import Conventions
+from streampca_connectors.files.conversion import ENCODING_ADVICE, NOT_TEXT, Rows
 from streampca_connectors.files.long import cell_reader
 from streampca_connectors.files.sample import PARTS, CellSample, columns_of, ordinary, thinned
 from streampca_connectors.files.source import BLOCK, Source

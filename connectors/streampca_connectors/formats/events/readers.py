@@ -15,7 +15,7 @@ from streampca_connectors.errors import SettingsError
 from streampca_connectors.formats import paths
 from streampca_connectors.formats.cells import NUMBER, TEXT, TIME, BadRecord
 from streampca_connectors.formats.events import avro_columns
-from streampca_connectors.formats.events.reading import Faults, Quick, Read, Reader
+from streampca_connectors.formats.events.reading import Faults, Quick, RawEvents, Reader
 from streampca_connectors.formats.events.selection import Columns, Leaf, Selection
 from streampca_connectors.formats.settings import VECTORS, EventSettings
 from streampca_connectors.formats.wires import wire
@@ -109,14 +109,14 @@ class FieldReader(Reader):
                 faults[place] = found[0].reason, found[0].detail
         return events, faults
 
-    def read(self, records: Sequence[bytes | None]) -> Read:
+    def read(self, records: Sequence[bytes | None]) -> RawEvents:
         if not isinstance(self._wire, Avro) or len(records) < avro_columns.MIN_RECORDS:
             return super().read(records)
         cells: dict[str, list[Any]] = {name: [None] * len(records) for name in self._others}
         columns = Columns(np.full((len(records), self.width), np.nan), cells)
         done = avro_columns.read_columns(self._wire, records, self._selection, columns)
         if done.all():
-            return Read(columns, np.arange(len(records), dtype=np.int64), {}, [])
+            return RawEvents(columns, np.arange(len(records), dtype=np.int64), {}, [])
         rest = np.flatnonzero(~done)
         return _merged(columns, done, super().read([records[at] for at in rest.tolist()]))
 
@@ -159,7 +159,7 @@ class VectorReader(Reader):
         return {}
 
 
-def _merged(columns: Columns, done: NDArray[np.bool_], rest: Read) -> Read:
+def _merged(columns: Columns, done: NDArray[np.bool_], rest: RawEvents) -> RawEvents:
     """The rows of `columns` that are done, and the events of the other records, in order."""
     others = np.flatnonzero(~done)
     positions = np.concatenate([others[rest.positions], np.flatnonzero(done)])
@@ -172,7 +172,7 @@ def _merged(columns: Columns, done: NDArray[np.bool_], rest: Read) -> Read:
     rows = np.argsort(order)
     faults = {int(rows[row]): fault for row, fault in rest.faults.items()}
     rejects = [each._replace(position=int(others[each.position])) for each in rest.rejects]
-    return Read(Columns(values, cells), positions[order], faults, rejects)
+    return RawEvents(Columns(values, cells), positions[order], faults, rejects)
 
 
 def _no_shortcut(record: bytes) -> Any:

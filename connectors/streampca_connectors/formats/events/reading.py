@@ -21,7 +21,7 @@ type Quick = Callable[[Any], Any]
 type Faults = dict[int, tuple[str, str]]  # an event's first fault, as its reason and detail
 
 
-class Read(NamedTuple):
+class RawEvents(NamedTuple):
     """The events in some records, before their values are checked."""
 
     columns: Columns
@@ -47,7 +47,7 @@ class Reader(ABC):
     def fill(self, events: Sequence[Any], values: NDArray[np.float64], /) -> dict[str, list[Any]]:
         """Write the events' features to `values`, and return their other fields by path."""
 
-    def read(self, records: Sequence[bytes | None]) -> Read:
+    def read(self, records: Sequence[bytes | None]) -> RawEvents:
         counts = np.ones(len(records), np.int64)  # of events in each record
         faults: Faults = {}
         rejects: list[Reject] = []
@@ -60,7 +60,7 @@ class Reader(ABC):
                 cells[name] += part
             rows += len(events)
         positions = np.repeat(np.arange(len(records), dtype=np.int64), counts)
-        return Read(Columns(values[:rows], cells), positions, faults, rejects)
+        return RawEvents(Columns(values[:rows], cells), positions, faults, rejects)
 
     def _events(
         self,

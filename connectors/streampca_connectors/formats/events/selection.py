@@ -19,7 +19,7 @@ import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from streampca_connectors.formats.cells import NUMBER, TEXT, TIME, BadRecord, Kind
+from streampca_connectors.formats.cells import NUMBER, TEXT, TIME, BadRecord, FieldKind
 from streampca_connectors.formats.paths import Route, Step
 
 _MAX_STRUCT_KEYS = 2000  # msgspec finds a key by scanning, so past this a dict is the safer way
@@ -28,11 +28,11 @@ _NOT_IN_STRUCT_KEYS = re.compile(r'[\\"\x00-\x1f]')
 
 class Leaf(NamedTuple):
     name: str
-    kind: Kind
+    kind: FieldKind
     column: int = -1  # in the matrix, for a number
 
 
-_IGNORED = Leaf("", Kind(msgspec.Raw, None, lambda _, cell: None))
+_IGNORED = Leaf("", FieldKind(msgspec.Raw, None, lambda _, cell: None))
 
 
 class Columns(NamedTuple):

@@ -21,7 +21,7 @@ from streampca_connectors.kafka.consumer import Consumer, Group
 from streampca_connectors.kafka.producer import NO_COORDINATOR, Producer, Transactions
 from streampca_connectors.kafka.security import connection_error
 from streampca_connectors.kafka.settings import KafkaSettings
-from streampca_connectors.kafka.types import TIMEOUT, Layout, NoTransactions, Refused
+from streampca_connectors.kafka.types import TIMEOUT, NoTransactions, Refused, TopicLayout
 
 _HALF = 1 << 64  # a topic's id comes as two signed halves
 _REFRESH_TIMEOUT = 0.3
@@ -81,7 +81,7 @@ class ConfluentCluster(Cluster):
             self._connect().describe_cluster(request_timeout=timeout), "reach Kafka"
         )
 
-    def _layout(self, topic: str, timeout: float) -> Layout | None:
+    def _layout(self, topic: str, timeout: float) -> TopicLayout | None:
         asked = self._connect().describe_topics(
             rd.TopicCollection([topic]), request_timeout=timeout, include_authorized_operations=True
         )
@@ -92,7 +92,7 @@ class ConfluentCluster(Cluster):
         low = found.topic_id.get_least_significant_bits() % _HALF
         leaders = {each.id: each.leader.id if each.leader else -1 for each in found.partitions}
         allowed = [operation.name for operation in found.authorized_operations or ()]
-        return Layout.of(high * _HALF + low, leaders, allowed)
+        return TopicLayout.of(high * _HALF + low, leaders, allowed)
 
     def _config(self, topic: str, timeout: float) -> Mapping[str, str]:
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)

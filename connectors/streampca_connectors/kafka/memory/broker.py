@@ -13,7 +13,13 @@ from operator import itemgetter
 
 from streampca_connectors.errors import Unavailable
 from streampca_connectors.kafka.producer import partition_for
-from streampca_connectors.kafka.types import CommitFailed, DeliveryFailed, Layout, Refused, Topic
+from streampca_connectors.kafka.types import (
+    CommitFailed,
+    DeliveryFailed,
+    Refused,
+    Topic,
+    TopicLayout,
+)
 
 Entry = tuple[int, bytes | None, bytes | None, int]  # offset, key, value, milliseconds
 OFFSET, KEY, VALUE, MILLISECONDS = map(itemgetter, range(4))
@@ -84,7 +90,7 @@ class Broker:
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         self.configs[topic] = {**DEFAULT_CONFIG, **config}
-        self.topics[topic] = Topic.of(Layout(uuid.uuid4().hex, {}), self.configs[topic])
+        self.topics[topic] = Topic.of(TopicLayout(uuid.uuid4().hex, {}), self.configs[topic])
         self.logs[topic] = []
         self.grow(topic, max(partitions, 1))
 

@@ -13,7 +13,7 @@ from streampca_connectors.kafka.memory.clients import (
     MemoryTransactions,
 )
 from streampca_connectors.kafka.producer import Producer, Transactions
-from streampca_connectors.kafka.types import Layout
+from streampca_connectors.kafka.types import TopicLayout
 
 
 class MemoryCluster(Cluster):
@@ -89,12 +89,12 @@ class MemoryCluster(Cluster):
     def _ping(self, timeout: float) -> None:
         self._broker.require_up()
 
-    def _layout(self, topic: str, timeout: float) -> Layout | None:
+    def _layout(self, topic: str, timeout: float) -> TopicLayout | None:
         with self._reach() as broker:
             if topic not in broker.topics:
                 return None
             leaders = {p: 0 if log.led else None for p, log in enumerate(broker.logs[topic])}
-            return Layout(broker.topics[topic].id, leaders)
+            return TopicLayout(broker.topics[topic].id, leaders)
 
     def _config(self, topic: str, timeout: float) -> Mapping[str, str]:
         return self._broker.configs[topic]

@@ -18,7 +18,7 @@ from streampca_connectors.kafka.python.consumer import PythonConsumer
 from streampca_connectors.kafka.python.producer import PythonProducer, PythonTransactions
 from streampca_connectors.kafka.security import connection_error
 from streampca_connectors.kafka.settings import KafkaSettings
-from streampca_connectors.kafka.types import Layout
+from streampca_connectors.kafka.types import TopicLayout
 from streampca_connectors.kafka.waiting import within
 
 _CONNECTION_ERRORS = (
@@ -77,7 +77,7 @@ class PythonCluster(Cluster):
     def _ping(self, timeout: float) -> object:
         return self._ask("reach Kafka", timeout, lambda admin: admin.describe_topics([]))
 
-    def _layout(self, topic: str, timeout: float) -> Layout | None:
+    def _layout(self, topic: str, timeout: float) -> TopicLayout | None:
         doing = f"describe topic {topic}"
         (found,) = self._ask(doing, timeout, lambda admin: admin.describe_topics([topic]))
         if (error := errors.for_code(found["error_code"])) is errors.UnknownTopicOrPartitionError:
@@ -85,7 +85,7 @@ class PythonCluster(Cluster):
         if error is not errors.NoError:
             with translated(doing):
                 raise error()
-        return Layout.of(
+        return TopicLayout.of(
             uuid.UUID(str(found["topic_id"])).int if found.get("topic_id") else 0,
             {each["partition_index"]: each["leader_id"] for each in found["partitions"]},
             found.get("authorized_operations"),

@@ -30,7 +30,7 @@ export function keyDetails({ key, progress, score, drift, model }, drifts = []) 
   ];
 }
 
-function driftCard({ verdict, changes, sizes }, spells) {
+function driftCard({ verdict, changes, sizes }, drifts) {
   return card(
     "drift",
     "Drift now",
@@ -47,7 +47,7 @@ function driftCard({ verdict, changes, sizes }, spells) {
           null,
           changes.map((change) => h("li", null, change)),
         ),
-        spells.length > 0 && list("drift", spells, driftEntry, "", 4),
+        drifts.length > 0 && list("drift", drifts, driftEntry, "", 4),
       ),
       h("div", null, sizes.map(meter)),
     ),

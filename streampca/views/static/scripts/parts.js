@@ -58,7 +58,7 @@ export function shortened(id, entries, first, draw) {
 
 export const lengthen = ({ list, length }) => lengths.set(list, Number(length));
 
-/** An incident or a spell of drift as a sentence that links to its view. */
+/** An incident or a period of drift as a sentence that links to its view. */
 function entry(line, address, mark) {
   const sentence = h(
     "a",

@@ -27,7 +27,7 @@ class ScoredRows(Protocol):
     def __len__(self) -> int: ...
 
 
-class Backlog:
+class PendingScores:
     """Rows are numbered through all of its batches."""
 
     def __init__(self) -> None:
