@@ -17,8 +17,8 @@ _CODES = {np.dtype(name): code for code, name in enumerate(_NAMES)}
 _WRITE_SHAPE = tuple(struct.Struct(f"<B{axes}I") for axes in range(8))
 _READ_SHAPE = tuple(struct.Struct(f"<x{axes}I") for axes in range(8))
 
-# A monitor has a hundred small arrays, and hashing each one's annotation would take longer than
-# decoding it. So they are looked up by id, and kept here so that no id is reused.
+# Hashing an annotation would take longer than decoding a small array. So they are looked up by id,
+# and kept here so that no id is reused.
 _DECLARED: dict[int, tuple[np.dtype[Any], int, object]] = {}
 
 

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from streampca.state import monitor_stages as stages
 from streampca.state.envelope import State
 from streampca.state.monitor_stages import F4, F8, I8, B
 from streampca.state.summaries import MemoryState, SpanState
@@ -26,6 +25,13 @@ class SettingsState(State, frozen=True):
     calendar: bool
     timezone: str
     directions: tuple[tuple[str, Literal["up", "down", "none"]], ...]
+
+
+class StageState(State, frozen=True):
+    """The columns that `monitor_stages` lists for a stage, as one record."""
+
+    columns: str  # each one's name, type and shape, as in "events:i8 sums:f4:2:32"
+    record: memoryview  # their elements in that order: little-endian, C order, no padding
 
 
 class ModelState(State, frozen=True):
@@ -99,18 +105,18 @@ class ClosedState(State, frozen=True):
 class Learned(State, frozen=True):
     """What changes only between blocks, and when an incident opens or closes."""
 
-    earlier: stages.Earlier
-    features: stages.FeatureStats
-    calendar: stages.Calendar | None  # None until it has learned anything
-    levels: stages.Levels
-    correlation: stages.Correlation
-    plain: stages.Correlation
-    limits: stages.Limits
-    tolerance: stages.Tolerance
-    history: stages.History
-    pca: stages.Pca
-    drift: stages.DriftDetector
-    cluster: stages.ClusterDetector
+    earlier: StageState
+    features: StageState
+    calendar: StageState | None  # None until it has learned anything
+    levels: StageState
+    correlation: StageState
+    plain: StageState
+    limits: StageState
+    tolerance: StageState
+    history: StageState
+    pca: StageState
+    drift: StageState
+    cluster: StageState
     scatter: list[F8]  # of the residuals: the exact solver's triangle, or the rows and diagonal
     plain_scatter: list[F8] | None  # None while it is the same
     memory: MemoryState
@@ -129,11 +135,11 @@ class Fast(State, frozen=True):
     """What changes with each event."""
 
     revision: int  # of the slow part that it belongs with
-    clock: stages.Clock
-    block: stages.Block
-    smoother: stages.Smoother
-    runs: stages.Runs
-    evidence: stages.Evidence
+    clock: StageState
+    block: StageState
+    smoother: StageState
+    runs: StageState
+    evidence: StageState
     values: memoryview  # the block's rows, as float64
     notes: memoryview  # and twelve float64 for each of them
     episode: EpisodeState | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,10 +21,28 @@ def features(width: int) -> int:
     return width
 
 
-class Column(NamedTuple):
-    fill: Any  # what a new key starts with
-    axes: tuple[Axis, ...]
-    dtype: DTypeLike
+class Column:
+    """A declared array. Like a `cached_property`, it acts only until its stage has that array."""
+
+    def __init__(self, fill: Any, axes: tuple[Axis, ...], dtype: DTypeLike) -> None:
+        self.fill = fill  # what a new key starts with
+        self.axes, self.dtype = axes, dtype
+
+    def __set_name__(self, stage: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, stage: Stage, owner: type) -> Array:
+        """A restored key's array: a view of its record, or else a blank one."""
+        fill, shape, dtype = stage.layout(stage.width)[self.name]
+        array: Array
+        if dtype is object:
+            array = np.empty(1, object)
+        elif stage.record is None:
+            array = np.full((1, *shape), fill, dtype)
+        else:
+            array = stage.record[self.name]
+        setattr(stage, self.name, array)
+        return array
 
 
 def column(fill: Any, *axes: Axis, dtype: DTypeLike = np.float64) -> Array:
@@ -34,7 +52,13 @@ def column(fill: Any, *axes: Axis, dtype: DTypeLike = np.float64) -> Array:
 
 
 class Stage:
-    """A part of the monitor, with the state that it keeps for every key."""
+    """A part of the monitor, with the state that it keeps for every key.
+
+    A restored key's stage is one `record`, a structured array with a field for each column. Its
+    arrays are made as they are read, because most keys move into a larger stack before that.
+    """
+
+    record: Array | None = None
 
     def __init__(self, width: int) -> None:
         self.width = width
@@ -56,6 +80,7 @@ class Stage:
             if used:
                 array[:used] = getattr(self, name)[:used]
             setattr(self, name, array)
+        self.record = None
 
     def reset(self, slots: Indices | int) -> None:
         for name, (fill, _, _) in self.layout(self.width).items():
@@ -63,20 +88,16 @@ class Stage:
 
     def copy(self, slots: Indices, sources: list[tuple[Any, slice]]) -> None:
         """Fill these slots from the given slots of other stages of this kind and width."""
-        for name in self.layout(self.width):
-            parts = [getattr(stage, name)[part] for stage, part in sources]
-            getattr(self, name)[slots] = np.concatenate(parts)
-
-    def restore(self, stored: Any) -> None:
-        """Become a stage of one key, with the arrays of this stored struct, or else blank ones."""
-        for name, (fill, shape, dtype) in self.layout(self.width).items():
-            if dtype is object:
-                array = np.empty(1, object)
-            elif stored is None:
-                array = np.full((1, *shape), fill, dtype)
-            elif (array := getattr(stored, name)).shape != (1, *shape):
-                raise ValueError(f"its {name} has the shape {array.shape}")
-            setattr(self, name, array)
+        records: list[Any] = [stage.record for stage, _ in sources if stage.record is not None]
+        joined = None
+        if len(records) == len(sources):  # `np.concatenate` is slow for structured arrays
+            joined = np.frombuffer(b"".join([record.base for record in records]), records[0].dtype)
+        for name, (_, _, dtype) in self.layout(self.width).items():
+            if joined is None or dtype is object:
+                parts = [getattr(stage, name)[part] for stage, part in sources]
+                getattr(self, name)[slots] = np.concatenate(parts)
+            else:
+                getattr(self, name)[slots] = joined[name]
 
     def select(self, source: Any, columns: Indices) -> None:
         """Take what a one-key stage knows of the features at `columns`, where -1 is a new one."""

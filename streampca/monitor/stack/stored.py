@@ -1,8 +1,9 @@
 """One key to and from its stored structs."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import asdict, astuple, replace
 
@@ -17,18 +18,34 @@ from streampca.monitor.results import Blame, Incident, Series, Sketch
 from streampca.monitor.settings import Settings
 from streampca.monitor.stack import upgrade
 from streampca.monitor.stack.block import Note
+from streampca.monitor.stack.records import restore_stage, stage_state
 from streampca.monitor.stack.stack import Slot, Stack, shared_names
 from streampca.state import monitor as state
-from streampca.state import monitor_stages, pack, reading, unpack
+from streampca.state import pack, reading, unpack
 from streampca.state.arrays import check_shapes
+from streampca.state.monitor import StageState
 from streampca.state.summaries import SpanState
 from streampca.summaries.covariance import FullScatter
 from streampca.summaries.span import Span
 from streampca.summaries.stored import memory_state, restore_memory, restore_span, span_state
 from streampca.summaries.svd import LowRankScatter
 
-_SLOW = state.Learned.__struct_fields__[:12]
-_FAST = state.Fast.__struct_fields__[1:6]
+# A column of objects is not in its stage's record. It has a field of its own, or is made anew.
+STORED_APART = {
+    *("block.values", "block.notes", "correlation.scatter", "plain.scatter"),
+    *("evidence.episode", "history.closed", "pca.memory", "pca.model"),
+}
+DERIVED = {"correlation.gaussian", "plain.gaussian", "pca.table", "drift.verdict"}
+
+_SLOW, _FAST = (
+    [
+        field.name
+        for field in msgspec.structs.fields(part)
+        if field.type in (StageState, StageState | None)
+    ]
+    for part in (state.Learned, state.Fast)
+)
+_MISMATCH = "its two parts were saved at different times"
 
 
 class Stored(NamedTuple):
@@ -72,7 +89,7 @@ def _slow(key: Stored) -> state.Slow:
     learned = None
     if key.slot:
         stack, slot = key.slot.stack, key.slot.index
-        stages = {name: _stage_state(key.slot, name) for name in _SLOW}
+        stages = {name: stage_state(stack.stages[name], slot) for name in _SLOW}
         if not stack.calendar.days[slot].any():
             stages["calendar"] = None
         held, model = stack.correlation.scatter[slot], stack.pca.model[slot]
@@ -102,7 +119,7 @@ def _fast(key: Slot | None) -> state.Fast | None:
         stored = state.EpisodeState(**fields | shared)
     return state.Fast(
         revision=int(stack.history.revision[slot]),
-        **{name: _stage_state(key, name) for name in _FAST},
+        **{name: stage_state(stack.stages[name], slot) for name in _FAST},
         values=memoryview(bytes(stack.block.values[slot])),
         notes=memoryview(bytes(stack.block.notes[slot])),
         episode=stored,
@@ -114,13 +131,16 @@ def _restored(slow: state.Slow, fast: state.Fast | None) -> Stored:
     reader = RowReader.given(names) if slow.fixed else RowReader(names)
     if learned is None and fast is None:
         return Stored(settings, reader, None)
-    if not (learned and fast and fast.revision == learned.history.revision[0]):
-        raise ValueError("its two parts were saved at different times")
+    if learned is None or fast is None:
+        raise ValueError(_MISMATCH)
     stack, width = Stack(settings, names), len(names)
     stack.used = stack.capacity = 1
     for part, stages in ((learned, _SLOW), (fast, _FAST)):
         for name in stages:
-            stack.stages[name].restore(getattr(part, name))
+            if found := getattr(part, name):
+                restore_stage(stack.stages[name], found)
+    if fast.revision != stack.history.revision[0]:
+        raise ValueError(_MISMATCH)
 
     memory = stack.pca.memory[0] = restore_memory(learned.memory, width)
     like = memory.template.scatter
@@ -162,22 +182,10 @@ def _scatter(
     return replace(like, rows=rows, squares=diagonal)
 
 
-def _stage_state(key: Slot, name: str) -> Any:
-    stage, part = key.stack.stages[name], slice(key.index, key.index + 1)
-    layout, arrays = _layout(type(stage)), vars(stage)
-    return layout(*[arrays[field][part] for field in layout.__struct_fields__])
-
-
-@cache
-def _layout(stage: type) -> Any:
-    return getattr(monitor_stages, stage.__name__)
-
-
 @lru_cache(maxsize=4)
 def _settings_state(settings: Settings) -> state.SettingsState:
-    return state.SettingsState(
-        *(span_state(v) if isinstance(v, Span) else v for v in astuple(settings))
-    )
+    values: Any = (span_state(v) if isinstance(v, Span) else v for v in astuple(settings))
+    return state.SettingsState(*values)
 
 
 @lru_cache(maxsize=4)
