@@ -4,7 +4,8 @@ FITS := -c 'import sys; sys.exit(sys.version_info < tuple(map(int, "$(WANTED)".s
 PYTHON ?= $(shell for name in python$(WANTED) python3 python3.15 python; do \
 	$$name $(FITS) 2>/dev/null && echo $$name && break; done)
 PORT ?= 9092
-JOBS ?= 2
+# Many tests wait on Kafka's timeouts, so three at a time suit two cores.
+JOBS ?= 3
 BIN := .venv/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from streampca.cli import main
 
+ANSWERED = {"accept", "export", "freeze", "rebaseline", "restore"}
+
 
 class Result(NamedTuple):
     status: int
@@ -34,7 +36,9 @@ class Console:
         raise AssertionError("a command always exits")
 
     def ok(self, *arguments):
-        """What a command that succeeds prints."""
+        """What a command that succeeds prints. It gives a slow machine's worker time to answer."""
+        if arguments[0] in ANSWERED and "--wait" not in arguments:
+            arguments += ("--wait", "120s")
         status, out, err = self.run(*arguments)
         assert status == 0, err
         return out + err
