@@ -12,14 +12,14 @@ from streampca.state.monitor import StageState
 
 
 def stage_state(stage: Stage, slot: int) -> StageState:
-    columns, dtype = _layout(type(stage), stage.width)
+    columns, dtype = _layout(stage)
     parts = [getattr(stage, name)[slot, None].tobytes() for name in dtype.names or ()]
     return StageState(columns, memoryview(b"".join(parts)))
 
 
 def restore_stage(stage: Stage, stored: StageState) -> None:
     """Make a new stage hold this one key, or raise a `ValueError`."""
-    columns, dtype = _layout(type(stage), stage.width)
+    columns, dtype = _layout(stage)
     if stored.columns != columns:
         found, wanted = set(stored.columns.split()), set(columns.split())
         raise ValueError(
@@ -31,8 +31,13 @@ def restore_stage(stage: Stage, stored: StageState) -> None:
     stage.record = np.ndarray(1, dtype, bytearray(stored.record))
 
 
+def _layout(stage: Stage) -> tuple[str, np.dtype[Any]]:
+    kind: type = type(stage)
+    return _record_layout(kind, stage.width)
+
+
 @cache
-def _layout(stage: type[Stage], width: int) -> tuple[str, np.dtype[Any]]:
+def _record_layout(stage: Any, width: int) -> tuple[str, np.dtype[Any]]:
     """The record's description and type. Wide elements come first, so that all are aligned."""
     listed = msgspec.structs.fields(getattr(monitor_stages, stage.__name__))
     columns = [

@@ -89,7 +89,7 @@ def _slow(key: Stored) -> state.Slow:
     learned = None
     if key.slot:
         stack, slot = key.slot.stack, key.slot.index
-        stages = {name: stage_state(stack.stages[name], slot) for name in _SLOW}
+        stages: dict[str, Any] = {name: stage_state(stack.stages[name], slot) for name in _SLOW}
         if not stack.calendar.days[slot].any():
             stages["calendar"] = None
         held, model = stack.correlation.scatter[slot], stack.pca.model[slot]
@@ -115,8 +115,9 @@ def _fast(key: Slot | None) -> state.Fast | None:
         fields |= {
             name: state.SampleState(*fields[name]) for name in ("before", "during", "steady")
         }
-        shared = {"steady": None} if episode.steady is episode.during else {}
-        stored = state.EpisodeState(**fields | shared)
+        if episode.steady is episode.during:
+            fields["steady"] = None
+        stored = state.EpisodeState(**fields)
     return state.Fast(
         revision=int(stack.history.revision[slot]),
         **{name: stage_state(stack.stages[name], slot) for name in _FAST},
