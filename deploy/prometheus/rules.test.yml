@@ -216,8 +216,14 @@ tests:
       - {series: 'streampca_events_total{job="j"}', values: 0+899x40}
       - {series: 'streampca_rejects_total{job="j",reason="malformed"}', values: 0+100x40}
       - {series: 'streampca_rejects_total{job="j",reason="rare"}', values: 0+1x40}
-      - {series: 'streampca_feature_absent{job="j",feature="cpu"}', values: 1x40}
-      - {series: 'streampca_feature_absent{job="j",feature="back"}', values: 1x10 stale}
+      - {series: 'streampca_keys{job="j",instance="a"}', values: 5x40}
+      - {series: 'streampca_keys{job="j",instance="b"}', values: 5x40}
+      - {series: 'streampca_keys{job="j",instance="spare"}', values: 0x40}
+      - {series: 'streampca_feature_absent{job="j",instance="a",feature="cpu"}', values: 1x40}
+      - {series: 'streampca_feature_absent{job="j",instance="b",feature="cpu"}', values: 1x40}
+      - {series: 'streampca_feature_absent{job="j",instance="a",feature="back"}', values: 1x10 stale}
+      - {series: 'streampca_feature_absent{job="j",instance="b",feature="back"}', values: 1x10 stale}
+      - {series: 'streampca_feature_absent{job="j",instance="a",feature="on-b-only"}', values: 1x40}
     alert_rule_test:
       - {alertname: StreampcaRejects, eval_time: 10m}
       - alertname: StreampcaRejects

@@ -187,8 +187,11 @@ groups:
           summary: "{{ $labels.job }} leaves {{ $value | humanize }} samples a second out of its rows."
           runbook: docs/alerts.md#streampcalatesamples
 
+      # Every worker with keys must lack it: a disk that few hosts have may be on one worker alone.
       - alert: StreampcaFeatureAbsent
-        expr: max by (job, feature) (streampca_feature_absent) == 1
+        expr: |
+          count by (job, feature) (streampca_feature_absent == 1)
+            >= on (job) group_left count by (job) (streampca_keys > 0)
         for: 30m
         labels:
           severity: warning

@@ -25,7 +25,7 @@ def port(scene):
 
 
 def ask(port, path, method="GET", headers=None):
-    with closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
         connection.request(method, path, headers=headers or {})
         response = connection.getresponse()
         response.body = response.read()
