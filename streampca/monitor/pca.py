@@ -15,8 +15,7 @@ from streampca.monitor.stack.block import WARM_UP
 from streampca.monitor.stack.columns import Array, Stage, column
 from streampca.summaries.memory import Memory, empty_summary, most_components, new_memory
 
-STALE = 1 / 2  # of the model's weight: this many new events are worth a new decomposition
-STALEST = 20_000  # events, however heavy the model
+STALEST = 4000  # events, after which a model is decomposed anew. A young one is when it has doubled
 _NOISE = 1e-12  # of the total variance: below this, a component is rounding error
 _CHUNK = 1 << 17  # values that are copied together at a time, so that they stay in the cache
 
@@ -41,7 +40,7 @@ class Pca(Stage):
         if summary.count > 1 and summary.weight > 1:
             chosen = settings.n_components, settings.standardize, previous
             self.adopt(slot, Model.of(summary, names, summary.count, *chosen), settings)
-            self.unused[slot] = min(STALE * summary.weight, STALEST)
+            self.unused[slot] = min(summary.weight, STALEST)
 
     def adopt(self, slot: int, model: Model, settings: Settings) -> None:
         """Lay a model out as rows: its mean, its inverse scales and variances, and its axes."""

@@ -103,7 +103,7 @@ def _learn_exact(stack: Stack, block: Training) -> None:
     _teach_exact(stack, block, stack.pca.memory[slots].tolist())
     stale = stack.pca.spend(slots, block.exact.sum(axis=1))
     if len(keys := stale[models[slots[stale]].astype(bool)]):
-        at, fade = slots[keys], np.full(len(keys), 1 - pca.STALE / 2)
+        at, fade = slots[keys], np.full(len(keys), 0.75)
         found = pca.textbook(stack.pca.table[at], models[at], block.rows.values[keys])
         found *= stack.width / np.array(list(map(pca.usual_textbook, models[at]))).T[..., None]
         for channel, values in zip((Channel.T2, Channel.SPE), found, strict=True):

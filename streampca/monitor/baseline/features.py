@@ -89,7 +89,7 @@ class FeatureStats(Stage):
 
         recent = self.usual[slots] + offset * sigma  # the forecast, where nothing was learned
         was, now = before - mean, recent - mean
-        agreement = ratio(2 * was * now, was * was + now * now + 0.1 * sigma * sigma)
+        agreement = ratio(2 * was * now, was * was + now * now + sigma * sigma / 2)
         self.persistence[slots] = blend(self.persistence[slots], agreement, share * known)
         slope = (recent - before) / np.maximum(seconds, 1e-3)[:, None]
         self.slope[slots] = blend(self.slope[slots], slope, share * known)
