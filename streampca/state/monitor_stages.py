@@ -1,6 +1,7 @@
 """One key's part of each of the monitor's stages, as it is stored.
 
-Each field means what the stage's column of the same name does, and has a leading axis of length 1.
+Each field is the stage's column of the same name, with its element type. Together they make the
+stage's record.
 """
 
 import numpy as np

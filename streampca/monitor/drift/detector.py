@@ -47,11 +47,16 @@ class DriftDetector(Stage):
     grew = column(0.0)  # when it last passed its peak, on the clock's `elapsed`
     verdict = column(None, dtype=object)  # is not stored: the `Drift`, once it has been asked for
 
+    def sigma(self, slots: Indices | int) -> Array:
+        """Each feature's sigma in the reference."""
+        width = self.width
+        variance = np.exp(self.reference[slots, width : 2 * width], dtype=np.float64)
+        sigma: Array = np.sqrt(variance + self.noise[slots, :width])
+        return sigma
+
     def bars(self, slots: Indices) -> tuple[Array, Array]:
         """The change in each figure that counts as drift, and each feature's sigma."""
-        width, noise = self.width, self.noise[slots]
-        variance = np.exp(self.reference[slots, width : 2 * width], dtype=np.float64)
-        sigma = np.sqrt(variance + noise[:, :width])
+        width, noise, sigma = self.width, self.noise[slots], self.sigma(slots)
         floors = np.array(FLOORS, np.float32)[subjects(width)[0]] * np.ones((len(slots), 1), "f4")
         floors[:, :width] *= sigma
         doubt = NOISES + np.float32(NOISES * DOUBT) / np.maximum(self.count[slots], 2)

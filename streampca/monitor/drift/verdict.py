@@ -58,7 +58,7 @@ def verdict(stack: Stack, slot: int) -> Drift:
 
 def _describe(stack: Stack, slot: int) -> Drift:
     detector, cluster, width = stack.drift, stack.cluster, stack.width
-    change, sigma = detector.change[slot], detector.bars(np.array([slot]))[1][0]
+    change, sigma = detector.change[slot], detector.sigma(slot)
     sizes = np.abs(change)
     figures = (
         float((sizes[:width] / sigma).max()),

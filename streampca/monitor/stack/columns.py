@@ -11,7 +11,7 @@ from streampca.inputs import Floats, Indices, has_gaps
 
 _TINY = np.float64(1e-300)
 
-type Array = NDArray[Any]
+type Array = Any  # of any element type. mypy takes minutes over numpy's overloads for `NDArray[Any]`
 type Mask = NDArray[np.bool_]
 type Axis = int | Callable[[int], int]  # a length, or how it follows from the number of features
 
@@ -47,8 +47,7 @@ class Column:
 
 def column(fill: Any, *axes: Axis, dtype: DTypeLike = np.float64) -> Array:
     """Declare an array of a `Stage`, whose shape is the number of keys and then these axes."""
-    declared: Any = Column(fill, axes, dtype)
-    return declared  # type: ignore[no-any-return]
+    return Column(fill, axes, dtype)
 
 
 class Stage:
