@@ -93,8 +93,8 @@ def _stacked(monitors: list[Monitor], reader: RowReader, timed: bool) -> list[tu
         if monitor._reader.features not in ((), reader.features) and place:
             raise ValueError("the monitors have different features: give each the same `features`")
         alike[monitor._settings].append(place)
-    for places in () if timed else alike.values():
-        monitors[places[0]]._no_times()
+    for places in alike.values():
+        monitors[places[0]]._check_timed(timed)
     for monitor in monitors:
         if monitor._reader.features != reader.features:
             monitor._revise(reader, monitor._settings)

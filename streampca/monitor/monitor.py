@@ -88,16 +88,22 @@ class Monitor(AnomalyDetector):
         timezone: str = "UTC",
         directions: Mapping[str, str] | None = None,
     ) -> None:
-        settings = Settings.parse(
-            *(n_components, standardize, half_life, window, alarm_rate, quarantine, solver),
-            *(sensitivity, calendar, timezone, directions),
-        )
+        arguments: dict[str, Any] = {
+            "n_components": n_components,
+            "standardize": standardize,
+            "half_life": half_life,
+            "window": window,
+            "alarm_rate": alarm_rate,
+            "quarantine": quarantine,
+            "solver": solver,
+            "sensitivity": sensitivity,
+            "calendar": calendar,
+            "timezone": timezone,
+            "directions": directions,
+        }
+        settings = Settings.parse(**arguments)
         # river clones and shows an estimator by the attributes that are named like its arguments.
-        vars(self).update(
-            n_components=n_components, standardize=standardize, half_life=half_life, window=window,
-            alarm_rate=alarm_rate, quarantine=quarantine, solver=solver, features=features,
-            sensitivity=sensitivity, calendar=calendar, timezone=timezone, directions=directions,
-        )  # fmt: skip
+        self.__dict__.update(arguments, features=features)
         self.frozen = False  # while True, events are scored and not learned
         self._settings, self._reader = settings, RowReader.given(features)
         self._slot: Slot | None = None  # until its first event
@@ -143,7 +149,8 @@ class Monitor(AnomalyDetector):
     @single_threaded
     def learn_one(self, x: Event, *, t: float | datetime | None = None) -> None:
         """Learn one event, whose time is `t`."""
-        times = self._no_times() if t is None else np.array([as_time(t)])
+        self._check_timed(t is not None)
+        times = None if t is None else np.array([as_time(t)])
         reader, row = self._reader.read_new(x)
         if reader.features:
             self._run(reader, Batch(np.frombuffer(row)[None], times, None))
@@ -214,7 +221,8 @@ class Monitor(AnomalyDetector):
         """
         arguments = self._settings.arguments()
         directions = {k: v for k, v in (arguments["directions"] or {}).items() if k in features}
-        monitor = type(self)(features=features, **arguments | {"directions": directions} | settings)
+        arguments |= {"directions": directions, **settings}
+        monitor = type(self)(features=features, **arguments)
         if self._slot:
             known = self._reader.features
             if set(monitor._reader.features).isdisjoint(known):
@@ -266,16 +274,17 @@ class Monitor(AnomalyDetector):
     def _restored(cls, found: stored.Stored) -> Self:
         settings, reader, slot = found
         monitor = cls.__new__(cls)
-        vars(monitor).update(
+        monitor.__dict__.update(
             settings.arguments(), features=reader.features if reader.fixed else None
         )
-        vars(monitor).update(frozen=False, _settings=settings, _reader=reader, _slot=slot)
+        monitor.__dict__.update(frozen=False, _settings=settings, _reader=reader, _slot=slot)
         return monitor
 
     def _check(self, X: Any, t: Any, positions: Any) -> tuple[RowReader, Batch]:
         """Read a batch into arrays of its own, changing nothing if it is refused."""
         reader, rows = self._reader.read_many(X)
-        times = self._no_times() if t is None else as_times(t, len(rows))
+        self._check_timed(t is not None)
+        times = None if t is None else as_times(t, len(rows))
         is_complete(rows, reader.features)
         if positions is not None:
             positions = np.asarray(positions, np.int64)
@@ -283,8 +292,8 @@ class Monitor(AnomalyDetector):
                 raise ValueError(f"positions has shape {positions.shape}, for {len(rows)} rows")
         return reader, Batch(copied(rows), times, positions)  # blame is worked out later
 
-    def _no_times(self) -> None:
-        if name := self._settings.duration:
+    def _check_timed(self, timed: bool) -> None:
+        if not timed and (name := self._settings.duration):
             raise ValueError(f"{name} is a duration, so each event needs its time, t")
 
     def _run(self, reader: RowReader, batch: Batch) -> None:

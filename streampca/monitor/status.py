@@ -44,9 +44,18 @@ def status_of(stack: Stack, slot: int) -> Status:
         latest = notes[episode.taken :]
         held += int(episode.holds(latest) @ latest[:, Note.LEARN])
     return Status(
-        *(learned, int(stack.clock.events[slot]), int(block.anomalies[slot])),
-        *(min(learned / WARM_UP, 1.0), limit, float(share), highest, held, stack.time(slot)),
-        *(stack.pca.model[slot], verdict(stack, slot), tracker.open_incident(stack, slot)),
+        n_samples=learned,
+        events=int(stack.clock.events[slot]),
+        anomalies=int(block.anomalies[slot]),
+        warm_up=min(learned / WARM_UP, 1.0),
+        limit=limit,
+        alarm_rate=float(share),
+        recent_max=highest,
+        quarantined=held,
+        time=stack.time(slot),
+        model=stack.pca.model[slot],
+        drift=verdict(stack, slot),
+        incident=tracker.open_incident(stack, slot),
     )
 
 

@@ -1,5 +1,6 @@
 """How the residuals move together, and the distance that follows from it."""
 
+from collections import deque
 from operator import attrgetter
 
 import numpy as np
@@ -33,14 +34,13 @@ class Correlation(Stage):
                 extra[key] += missing[key] @ (1 - RIDGE * gaussians[key].precision_diagonal)
         distances: Floats
         if len(slots) > 1 and isinstance(gaussians[0], FullGaussian):
-            white = np.array(
-                list(map(np.dot, z, map(attrgetter("whitener"), gaussians), strict=True))
-            )
+            white, whiteners = np.empty(z.shape), map(attrgetter("whitener"), gaussians.tolist())
+            deque(map(np.ndarray.dot, z, whiteners, white, strict=True), maxlen=0)
             distances = np.vecdot(white, white)
         else:
             distances = np.array([g.distance(rows) for g, rows in zip(gaussians, z, strict=True)])
-        distances += extra
-        return distances
+        total: Floats = distances + extra
+        return total
 
     def learn(self, slots: Indices, z: Floats, rows: Array, fade: Floats) -> None:
         """Learn clipped residuals: those rows that the keys x rows mask allows."""

@@ -61,7 +61,8 @@ class FeatureStats(Stage):
 
     def clips(self, slots: Indices) -> Floats:
         sparse = (self.changes[slots] < 0.5) & (self.weight[slots] > 0)
-        return np.where(sparse, SPARSE_CLIP, CLIP)[:, None]
+        clips: Floats = np.where(sparse, SPARSE_CLIP, CLIP)
+        return clips[:, None]
 
     def is_sparse(self, slot: int) -> Mask:
         """Which features seldom change, but are not constant."""

@@ -37,7 +37,8 @@ class Residuals(NamedTuple):
         """`plain_z` of these rows if that is what makes them far, and else infinity."""
         out = (self.plain_distances[at] >= self.distances[at] / 2) & self.apart[at[0]]
         plain = within(self.plain_z[at], UNCAPPED) * (self.counted[at] != 0)
-        return np.where(out[:, None], plain, np.inf)
+        chosen: Floats = np.where(out[:, None], plain, np.inf)
+        return chosen
 
 
 def measure(

@@ -85,7 +85,9 @@ def _describe(stack: Stack, slot: int) -> Drift:
 
 def _worst_first(stack: Stack, slot: int) -> Indices:
     drifted, bars = stack.drift.drifted[slot].nonzero()[0], stack.drift.bars(np.array([slot]))[0][0]
-    return drifted[np.argsort(-np.abs(stack.drift.change[slot] / bars)[drifted], kind="stable")]
+    sizes = np.abs(stack.drift.change[slot] / bars)[drifted]
+    ordered: Indices = drifted[np.argsort(-sizes, kind="stable")]
+    return ordered
 
 
 def _explaining(stack: Stack, slot: int) -> list[tuple[int, int]]:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streampca.inputs import Floats, Indices
+from streampca.monitor.results import Sensitivity
 from streampca.monitor.stack.columns import Mask, Stage, column, features, running_sum
 
 # A row is worth the log of how many fences out it is, up to this, for each minute that it stands
 # for. So a gross fault is clear within a minute or two, however fast its events come.
 MOST = 4.0
 LEAST_MINUTES, MOST_MINUTES = 1 / 16, 5.0
-BARS = {"high": 2.0, "normal": 5.0, "low": 16.0}  # the evidence that opens an incident
-WATCH = BARS["high"]  # and the evidence that begins an episode, whatever the sensitivity
+BARS: dict[Sensitivity, float] = {"high": 2.0, "normal": 5.0, "low": 16.0}  # opens an incident
+WATCH = BARS["high"]  # the evidence that begins an episode, whatever the sensitivity
 CALM = 1800.0  # seconds without evidence that end one
 RELAPSE = 8.0  # a row with evidence takes back this many rows of calm
 SPARSE = 4.5  # times the evidence, for a feature that seldom changes: one row of it never pages

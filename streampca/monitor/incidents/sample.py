@@ -1,5 +1,6 @@
 """A bounded, evenly spaced sample of an episode's rows, and what it says of a new level."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Sample(NamedTuple):
     def empty(cls, width: int) -> Self:
         return cls(np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros((0, 3, width)))
 
-    def plus(self, times: Floats, held: Mask, parts: tuple[Floats, Floats, Floats]) -> Self:
+    def plus(self, times: Floats, held: Mask, parts: Sequence[Floats]) -> Self:
         most = min(max(MOST_VALUES // self.rows.shape[2], 12), MOST_ROWS)
         stride, seen = self.stride, self.seen + len(held)
         while seen > most * stride:

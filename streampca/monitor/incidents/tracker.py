@@ -13,7 +13,14 @@ from streampca.monitor.incidents.episode import WORST, Episode
 from streampca.monitor.incidents.evidence import BARS, CALM, SPARSE, WATCH
 from streampca.monitor.incidents.runs import MISSING, STUCK
 from streampca.monitor.incidents.sample import Sample
-from streampca.monitor.results import Incident, IncidentChange, IncidentEvent, Outcome, Sketch
+from streampca.monitor.results import (
+    Incident,
+    IncidentChange,
+    IncidentEvent,
+    IncidentKind,
+    Outcome,
+    Sketch,
+)
 from streampca.monitor.scoring.blame import blame, partner
 from streampca.monitor.scoring.smoothing import squared_jumps
 from streampca.monitor.stack.block import Note
@@ -42,7 +49,8 @@ class Closed(NamedTuple):
         """For the features at `columns`, among which each old one has its place, or -1."""
         if change := self.change:
             moved = places[change.columns]
-            change = Change(*(part[moved >= 0] for part in (moved, *change[1:])))
+            kept = moved >= 0
+            change = Change(moved[kept], change.shift[kept], change.scale[kept], change.flat[kept])
         return Closed(
             self.incident, change, None if self.runs is None else take_columns(self.runs, columns)
         )
@@ -95,8 +103,8 @@ def take_in(stack: Stack, slot: int, episode: Episode) -> None:
     held = episode.holds(notes)
     *parts, counted, plain = _measured(stack, slot, values, notes[:, Note.LOCAL_TIME])
     times, shared = notes[:, [Note.TIME, Note.LOCAL_TIME]].T, episode.steady is episode.during
-    episode.during = episode.during.plus(times, held, (*parts,))
-    episode.steady = episode.during if shared else episode.steady.plus(times, held, (*parts,))
+    episode.during = episode.during.plus(times, held, parts)
+    episode.steady = episode.during if shared else episode.steady.plus(times, held, parts)
 
     faulty = stack.runs.faulty(slot)
     episode.evidence[0] += ratio(faulty.any(axis=0) * stale.sum(), faulty.any(axis=0).sum())
@@ -104,7 +112,7 @@ def take_in(stack: Stack, slot: int, episode: Episode) -> None:
         _blame(stack, slot, episode, notes[rows], [part[rows] for part in (*parts, counted, plain)])
     if not episode.openings:
         kinds = faulty.sum(axis=1)
-        stale_kind = "missing" if kinds[MISSING] >= kinds[STUCK] else "stuck"
+        stale_kind: IncidentKind = "missing" if kinds[MISSING] >= kinds[STUCK] else "stuck"
         episode.kind = stale_kind if episode.stale > 0 else "unusual"
         episode.recurs = _recurs(stack, slot, episode)
     step = float(stack.clock.step[slot])

@@ -40,9 +40,10 @@ class Clock(Stage):
     events = column(0, dtype=np.int64)
 
     def read(self, slots: Indices, times: Floats) -> Reading:
-        signed = times * self.direction[slots, None]
-        recent = np.concatenate((self.latest[slots], signed), axis=1)
-        confirmed = np.minimum(np.minimum(recent[:, :-2], recent[:, 1:-1]), signed)
+        signed: Floats = times * self.direction[slots, None]
+        recent: Floats = np.concatenate((self.latest[slots], signed), axis=1)
+        earlier: Floats = np.minimum(recent[:, :-2], recent[:, 1:-1])
+        confirmed: Floats = np.minimum(earlier, signed)
         now = np.fmax.accumulate(np.concatenate((self.now[slots, None], confirmed), axis=1), axis=1)
         before, now = now[:, :-1], now[:, 1:]
         gap = np.maximum(4 * self.step[slots, None], LONGEST_GAP)

@@ -11,7 +11,9 @@ from streampca.inputs import Floats, Indices, has_gaps
 
 _TINY = np.float64(1e-300)
 
-type Array = Any  # of any element type. mypy takes minutes over numpy's overloads for `NDArray[Any]`
+type Array = (
+    Any  # of any element type. mypy takes minutes over numpy's overloads for `NDArray[Any]`
+)
 type Mask = NDArray[np.bool_]
 type Axis = int | Callable[[int], int]  # a length, or how it follows from the number of features
 
@@ -124,9 +126,9 @@ def running_sum(start: Floats, steps: Floats) -> Floats:
     return totals
 
 
-def within(values: Array, bound: Array | float) -> Array:
+def within(values: Array, bound: Array | float) -> Floats:
     """`np.clip` to plus or minus the bound, without its cost on small arrays."""
-    clipped: Array = np.minimum(values, bound)
+    clipped: Floats = np.minimum(values, bound)
     np.maximum(clipped, -bound, out=clipped)
     return clipped
 
@@ -136,13 +138,13 @@ def gapless(values: Floats) -> Floats:
     return np.where(values == values, values, 0.0) if has_gaps(values) else values
 
 
-def blend(old: Array, new: Array, share: Array | float) -> Array:
+def blend(old: Array, new: Array, share: Array | float) -> Floats:
     """Move this share of the way from `old` to `new`."""
-    moved: Array = old + share * (new - old)
+    moved: Floats = old + share * (new - old)
     return moved
 
 
-def ratio(numerator: Array, denominator: Array) -> Array:
+def ratio(numerator: Array, denominator: Array) -> Floats:
     """A quotient of weights, which is zero where both are."""
-    quotient: Array = numerator / np.maximum(denominator, _TINY)
+    quotient: Floats = numerator / np.maximum(denominator, _TINY)
     return quotient

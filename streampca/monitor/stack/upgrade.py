@@ -64,8 +64,17 @@ def _settings(was: old.Settings) -> Settings:
     events, seconds = was.quarantine or (0, 0)
     stay = "auto" if events and seconds else Span(seconds or events, bool(seconds)).setting
     return Settings.parse(
-        *(was.n_components, was.standardize, "auto" if was.automatic else half_life, window),
-        *(was.alarm_rate, stay, was.solver, "normal", "auto", "UTC", None),
+        was.n_components,
+        was.standardize,
+        "auto" if was.automatic else half_life,
+        window,
+        was.alarm_rate,
+        stay,
+        was.solver,
+        sensitivity="normal",
+        calendar="auto",
+        timezone="UTC",
+        directions=None,
     )
 
 
