@@ -16,6 +16,7 @@ UNCAPPED = 1e30  # sigmas, which keeps every distance finite
 FARTHEST = 1e15  # sigmas, whose square still fits a float32
 FINEST = 1e-12
 FOLLOW = 0.3  # the persistence from which a feature is followed, and fully at 0.5 more
+SWAMPED = 10.0  # times the residuals' sigma
 APART = 1.1  # a range this many times the residuals' sigma needs a distance of its own
 
 
@@ -94,7 +95,10 @@ class FeatureStats(Stage):
         self.persistence[slots] = blend(self.persistence[slots], agreement, share * known)
         slope = (recent - before) / np.maximum(seconds, 1e-3)[:, None]
         self.slope[slots] = blend(self.slope[slots], slope, share * known)
-        self.recent[slots], self.mean[slots] = recent, mean + share * apart * self.range[slots]
+        # Spikes that make up nearly all of a range, as a sentinel's do, are no part of the mean.
+        spiky = (self.cap[slots] < UNCAPPED) & (self.range[slots] > SWAMPED * sigma)
+        self.mean[slots] = mean + share * np.where(spiky, now, apart * self.range[slots])
+        self.recent[slots] = recent
         return share
 
     def learn_habits(

@@ -12,6 +12,7 @@ from streampca.monitor.stack.columns import Mask, Stage, column, features, runni
 # A row is worth the log of how many fences out it is, up to this, for each minute that it stands
 # for. So a gross fault is clear within a minute or two, however fast its events come.
 MOST = 4.0
+STALE = 2.0  # what a row with a stuck or missing feature is worth
 LEAST_MINUTES, MOST_MINUTES = 1 / 16, 5.0
 BARS: dict[Sensitivity, float] = {"high": 2.0, "normal": 5.0, "low": 16.0}  # opens an incident
 WATCH = BARS["high"]  # the evidence that begins an episode, whatever the sensitivity
@@ -51,7 +52,7 @@ class Evidence(Stage):
     ) -> Weighed:
         """Weigh rows whose distances are this many fences beyond the median."""
         excess: Floats = np.log(fences.clip(math.exp(-1.0), math.exp(MOST)))
-        worth = np.maximum(excess, 1.0, out=excess.copy(), where=stale)
+        worth = np.maximum(excess, STALE, out=excess.copy(), where=stale)
         evidence = running_sum(self.evidence[slots], worth * minutes(step)[:, None])
         due, active = evidence >= self.trigger[slots, None], self.active[slots]
         if not active.any():

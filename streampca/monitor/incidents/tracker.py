@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 KEPT, SKETCHED = 100, 3  # incidents that a monitor remembers, and those with their sketch
 SWINGS = 0.6  # of its usual swings: what a feature keeps when only the hours of its cycle move
+SLOW = 20.0  # seconds between events, from which a block is long enough for a morning to outrun it
+SUDDEN = 4.0  # times the distances just before it: an episode that starts so is no daily cycle
 RECENT = 16  # episodes that it remembers, to tell whether one recurs
 RECURS_AFTER = (1, 2, 3, 7)  # days, give or take the next
 PUNCTUAL = 1.25 * HOUR  # which allows for a change of the clocks
@@ -87,6 +89,8 @@ def begin(stack: Stack, slot: int) -> Episode:
     began, blank = float(stack.clock.elapsed[slot]) - (rows - 1) * step, np.zeros((3, stack.width))
     since = began, began, int(stack.clock.events[slot]) - rows
     episode = Episode(start, before, empty, empty, blank[:2].copy(), blank, *since, first)
+    if _may_be_dawn(stack, slot, notes, first):
+        episode.adopted, stack.limits.patience[slot] = True, 0.0
     stack.evidence.episode[slot], stack.evidence.active[slot] = episode, True
     return episode
 
@@ -214,7 +218,8 @@ def end(stack: Stack, slot: int, episode: Episode, outcome: Outcome) -> list[Inc
     """End the episode, whose rows have all been taken in."""
     history = stack.history
     if outcome == "recovered":
-        stack.tolerance.learn(slot, episode.peak * episode.shares)
+        if not episode.recurs:  # which the calendar learns instead
+            stack.tolerance.learn(slot, episode.peak * episode.shares)
         history.starts[slot] = np.append(history.starts[slot, 1:], episode.start)
         history.leads[slot] = np.append(history.leads[slot, 1:], episode.lead)
     if episode.end is None or outcome == "accepted":
@@ -245,7 +250,7 @@ def open_incident(stack: Stack, slot: int) -> Incident | None:
 
 def level_of(stack: Stack, slot: int, episode: Episode) -> Change | None:
     """The level that would have explained the episode, unless it is of another kind."""
-    if episode.stale > 0:
+    if episode.stale > 0 or not episode.evidence.any():
         return None
     sample = episode.steady if len(episode.steady.times) >= 8 else episode.during
     values, local = sample.rows[None, :, 0], sample.local[None]
@@ -289,6 +294,17 @@ def _blame(stack: Stack, slot: int, episode: Episode, notes: Floats, parts: list
         episode.worst_row = np.array([values[at], usual[at] + implied[at] * spread[at], usual[at]])
     found = zip(distances[order].tolist(), positions[order].tolist(), strict=True)
     episode.worst = sorted([*episode.worst, *found], key=lambda pair: -pair[0])[:WORST]
+
+
+def _may_be_dawn(stack: Stack, slot: int, notes: Floats, first: int) -> bool:
+    """Whether an episode crept up on a slow stream's first day, when it may be the daily cycle."""
+    clock, distances = stack.clock, notes[:, Note.DISTANCE]
+    young = clock.is_running(slot) and clock.elapsed[slot] < DAY and clock.step[slot] >= SLOW
+    if not young or notes[first, Note.STALE]:
+        return False
+    if first < 3:
+        return bool(stack.limits.flagged[slot, 0] > 0.1)
+    return bool(distances[first:].max() < SUDDEN * distances[max(first - 5, 0) : first].mean())
 
 
 def _recurs(stack: Stack, slot: int, episode: Episode) -> bool:

@@ -14,7 +14,7 @@ SAVED = 16  # alarms that can be saved up for, because smoothed scores pass a li
 FENCE = 3.0  # the fence is this many times as far beyond the 90th percentile as that is beyond
 LEAST_FENCE = 12.0  # the median, and at least this far beyond the median: one feature at 3.5 sigmas
 SURGE = 0.25  # of a block's rows, beyond the rate asked for: this many flags are no chance
-PATIENCE = 6 * HOUR  # for which surges may be held back. Calm earns it again, at a quarter the pace
+PATIENCE = 6 * HOUR  # for which surges may be held back. Calm earns it, second for second
 YOUNG = 640  # events, before which a smooth stream has shown little of its range
 
 
@@ -33,7 +33,7 @@ class Limits(Stage):
 
     histograms = column(0.0, len(Channel), BINS, dtype=np.float32)
     ration = column(0.0)  # the alarms that the histogram may take in, beyond a block's own share
-    patience = column(PATIENCE)
+    patience = column(0.0)
     limit = column(np.nan)
     median = column(0.0)
     fence = column(np.inf)
@@ -69,7 +69,7 @@ class Limits(Stage):
         return surging
 
     def spend_patience(self, slots: Indices, scores: Floats, held: Array, step: Floats) -> None:
-        calm = scores.shape[1] / 4 * (self.flagged[slots, 0] < SURGE / 2)
+        calm = scores.shape[1] * (self.flagged[slots, 0] < SURGE / 2)
         seconds = (calm - held) * np.minimum(step, PATIENCE / 24)
         self.patience[slots] = np.minimum(self.patience[slots] + seconds, PATIENCE)
 

@@ -94,7 +94,7 @@ class Clock(Stage):
         self.step[slots] = np.where(usual > 0, np.sqrt(usual * np.maximum(step, usual / 16)), step)
         return seconds
 
-    def is_running(self, slots: Indices) -> Mask:
+    def is_running(self, slots: Indices | int) -> Mask:
         """Whether each key has times, and they have moved."""
         running: Mask = self.now[slots] > self.first[slots]
         return running

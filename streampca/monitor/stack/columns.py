@@ -11,9 +11,7 @@ from streampca.inputs import Floats, Indices, has_gaps
 
 _TINY = np.float64(1e-300)
 
-type Array = (
-    Any  # of any element type. mypy takes minutes over numpy's overloads for `NDArray[Any]`
-)
+type Array = Any  # of any element type: mypy takes minutes over `NDArray[Any]` in numpy's overloads
 type Mask = NDArray[np.bool_]
 type Axis = int | Callable[[int], int]  # a length, or how it follows from the number of features
 
