@@ -279,3 +279,14 @@ def test_a_fleet_on_real_kafka_needs_only_init_and_run(broker, tmp_path, format,
     with connect(settings) as cluster, closing(Rig(cluster, broker.address)) as rig:
         found = Trial(rig, tmp_path, format, hosts=6, partitions=4, steps=720).run(**how)
     assert (found["rows"], found["faults caught"]) == (6 * 720, 1)
+
+
+def test_until_end_scores_rows_whose_commit_the_brokers_have_yet_to_mark(memory, monkeypatch):
+    def before_the_markers(topic, stamp, committed, *rest, offsets=memory.cluster._offsets):
+        found = offsets(topic, stamp, committed, *rest)
+        return dict.fromkeys(found, 0) if committed and topic.endswith(".rows") else found
+
+    monkeypatch.setattr(memory.cluster, "_offsets", before_the_markers)
+    monkeypatch.setattr(sources.RowsSource, "poll_limit", 1)  # so that no one poll brings them all
+    memory.create(8, events=KEYED | {"gather": True}).send(ROWS[:30], KEYS[:30])
+    assert memory.run().snapshot.totals.events == 30

@@ -100,7 +100,7 @@ class RowsSource(TopicSource):
             self._writer.gather()
             self.busy = self._writer.busy
             if self._writer.finished:
-                self._ends = self._ends or self._topic.ends()
+                self._ends = self._ends or self._written_ends()
                 self.finished = self._has_reached(self._ends)
 
     def is_caught_up(self, partition: Partition) -> bool:
@@ -119,6 +119,11 @@ class RowsSource(TopicSource):
     def close(self) -> None:
         if self._writer:
             self._writer.gatherer.close()
+
+    def _written_ends(self) -> dict[int, int]:
+        """Not the committed ends: a commit returns before the brokers have written its markers."""
+        marks = self._context.cluster.watermarks(self._topic.name)
+        return {number: each.high for number, each in marks.items()}
 
     def _rows(self, partition: Partition, records: Records) -> Iterator[PartitionRows]:
         for offset, value in zip(records.offsets.tolist(), records.values, strict=True):
