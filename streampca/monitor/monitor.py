@@ -20,6 +20,7 @@ from streampca.monitor.baseline.residuals import measure
 from streampca.monitor.batch import Batch
 from streampca.monitor.drift.verdict import verdict
 from streampca.monitor.incidents import tracker
+from streampca.monitor.incidents.history import KEPT
 from streampca.monitor.pooling import pool
 from streampca.monitor.results import Drift, DriftChange, Incident, Knowledge, Sensitivity
 from streampca.monitor.scores import Scores
@@ -170,7 +171,7 @@ class Monitor(AnomalyDetector):
             return []
         closed = [each.incident for each in slot.stack.history.closed[slot.index] or ()]
         latest = tracker.open_incident(slot.stack, slot.index)
-        return [*closed, latest][-tracker.KEPT :] if latest else closed
+        return [*closed, latest][-KEPT:] if latest else closed
 
     @property
     def drift(self) -> Drift:

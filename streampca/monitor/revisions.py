@@ -11,6 +11,7 @@ from streampca.monitor.drift import verdict
 from streampca.monitor.drift.figures import subjects
 from streampca.monitor.incidents import tracker
 from streampca.monitor.incidents.episode import Episode
+from streampca.monitor.incidents.history import Closed
 from streampca.monitor.pca import memory_for
 from streampca.monitor.results import Drift, Incident
 from streampca.monitor.settings import Settings
@@ -28,7 +29,7 @@ def accept(stack: Stack, slot: int, id: int) -> Incident:
         _accept_episode(stack, slot, episode)
     elif episode:
         tracker.take_in(stack, slot, episode)
-    closed: list[tracker.Closed] = list(stack.history.closed[slot])
+    closed: list[Closed] = list(stack.history.closed[slot])
     place = [each.incident.id for each in closed].index(id)
     incident, change, runs = closed[place]
     if incident.outcome != "accepted":
@@ -37,7 +38,7 @@ def accept(stack: Stack, slot: int, id: int) -> Incident:
             stack.levels.keep(slot, change, float(stack.clock.elapsed[slot]))
         if runs is not None:
             stack.runs.accept(slot, runs)
-        closed[place] = tracker.Closed(replace(incident, outcome="accepted"), change, runs)
+        closed[place] = Closed(replace(incident, outcome="accepted"), change, runs)
         stack.history.closed[slot] = tuple(closed)
         stack.history.revision[slot] += 1
     return closed[place].incident

@@ -8,8 +8,10 @@ from streampca.inputs import Floats, Indices
 from streampca.monitor import learning, update
 from streampca.monitor.baseline.residuals import Residuals, measure
 from streampca.monitor.incidents import tracker
+from streampca.monitor.incidents.evidence import Weighed
 from streampca.monitor.results import DriftChange, IncidentChange
 from streampca.monitor.stack.block import SHORTEST, Note
+from streampca.monitor.stack.clock import Reading
 from streampca.monitor.stack.columns import Array, Mask
 from streampca.monitor.stack.stack import Stack
 
@@ -41,45 +43,34 @@ type Changes = list[tuple[int, IncidentChange | DriftChange]]  # with the slot o
 
 def step(stack: Stack, piece: Piece) -> tuple[Scored, Indices]:
     """Score each key's rows up to the first that needs attention, and name the keys with one."""
-    slots, values = piece.slots, piece.values
-    block, limits, sums = stack.block, stack.limits, stack.evidence
-    before = np.concatenate((block.last[slots, None], values[:, :-1]), axis=1)
+    slots, values, limit = piece.slots, piece.values, stack.limits.limit[piece.slots]
+    before = np.concatenate((stack.block.last[slots, None], values[:, :-1]), axis=1)
 
     clock = stack.clock.read(slots, piece.times)
     residuals = measure(stack, slots, values, piece.local)  # the baseline and the distance
-    limit = limits.limit[slots]
     scores, levels = stack.smoother.read(slots, residuals.scored, values, before, limit)
-    median, distances = limits.median[slots, None], residuals.distances
-    fences = (distances - median) / (limits.fence[slots, None] - median)
+    fences = stack.limits.in_fences(slots, residuals.distances)
     runs, stale = stack.runs.read(slots, values, before)
-    weighed = sums.read(slots, fences, stale, clock.ticks, stack.clock.step[slots])
+    weighed = stack.evidence.read(slots, fences, stale, clock.ticks, stack.clock.step[slots])
 
-    number = np.arange(1, values.shape[1] + 1)
-    events, length = stack.clock.events[slots, None] + number, block.length[slots, None] + number
-    due = weighed.due | _is_full(stack, slots[:, None], length, clock.elapsed)
-    due |= (clock.elapsed >= sums.due_at[slots, None]) | (events >= sums.due_after[slots, None])
+    # Nothing has changed so far. Each key now moves on to its first row that needs attention.
+    due = weighed.due | _is_due(stack, slots, clock)
     stopped = due.any(axis=1)
-    counts = np.where(stopped, due.argmax(axis=1) + 1, len(number))
-
+    counts = np.where(stopped, due.argmax(axis=1) + 1, values.shape[1])
     last = np.arange(len(slots)), counts - 1
-    positions = events - 1 if piece.positions is None else piece.positions
-    notes = np.zeros((*distances.shape, len(Note)))
-    for note, column in enumerate((
-        piece.times, piece.local, clock.time, positions.view(np.float64), piece.learn[:, None],
-        distances, scores, weighed.excess, stale, weighed.evidence, weighed.calm,
-    )):  # fmt: skip
-        notes[:, :, note] = column
-    block.append(slots, values, notes, counts)
-    block.learned[slots] += counts * piece.learn
-    block.anomalies[slots] += (scores > limit[:, None]).cumsum(axis=1)[last]
+    notes = _notes(stack, piece, clock, residuals.distances, scores, stale, weighed)
+    stack.block.append(slots, values, notes, counts)
+    stack.block.learned[slots] += counts * piece.learn
+    stack.block.anomalies[slots] += (scores > limit[:, None]).cumsum(axis=1)[last]
     stack.clock.advance(slots, clock, counts)
     stack.runs.advance(slots, values, runs, counts)
     stack.smoother.level[slots] = levels[last]
-    sums.evidence[slots], sums.calm[slots] = weighed.evidence[last], weighed.calm[last]
-    scored = Scored(
-        counts, scores + 0 * limit[:, None], limit, sums.incident[slots], residuals, before
-    )
-    return scored, slots[stopped]
+    stack.evidence.evidence[slots] = weighed.evidence[last]
+    stack.evidence.calm[slots] = weighed.calm[last]
+
+    scores[np.isnan(limit)] = np.nan  # during warm-up
+    incidents = stack.evidence.incident[slots]
+    return Scored(counts, scores, limit, incidents, residuals, before), slots[stopped]
 
 
 def attend(stack: Stack, slots: Indices) -> Changes:
@@ -107,6 +98,47 @@ def _attend_episode(stack: Stack, slot: int) -> list[IncidentChange | DriftChang
         tracker.wait_again(stack, slot, episode)
     tracker.schedule(stack, slot, episode)
     return [*changes, *drift]
+
+
+def _is_due(stack: Stack, slots: Indices, clock: Reading) -> Mask:
+    """The rows at which a block is full, or an episode's timer runs out."""
+    at, number = slots[:, None], np.arange(1, clock.elapsed.shape[1] + 1)
+    due = _is_full(stack, at, stack.block.length[at] + number, clock.elapsed)
+    due |= clock.elapsed >= stack.evidence.due_at[at]
+    due |= stack.clock.events[at] + number >= stack.evidence.due_after[at]
+    return due
+
+
+def _notes(
+    stack: Stack,
+    piece: Piece,
+    clock: Reading,
+    distances: Floats,
+    scores: Floats,
+    stale: Mask,
+    weighed: Weighed,
+) -> Floats:
+    """Keys x rows x `Note`."""
+    positions = piece.positions
+    if positions is None:
+        positions = stack.clock.events[piece.slots, None] + np.arange(scores.shape[1])
+    columns = {
+        Note.RAW_TIME: piece.times,
+        Note.LOCAL_TIME: piece.local,
+        Note.TIME: clock.time,
+        Note.POSITION: positions.view(np.float64),
+        Note.LEARN: piece.learn[:, None],
+        Note.DISTANCE: distances,
+        Note.SCORE: scores,
+        Note.EXCESS: weighed.excess,
+        Note.STALE: stale,
+        Note.EVIDENCE: weighed.evidence,
+        Note.CALM: weighed.calm,
+    }
+    notes = np.zeros((*scores.shape, len(Note)))
+    for note, column in columns.items():
+        notes[:, :, note] = column
+    return notes
 
 
 def _is_full(stack: Stack, slots: Indices, length: Array, elapsed: Floats) -> Mask:

@@ -1,16 +1,16 @@
 """The life of an episode: it begins, takes in rows, opens as an incident, and ends."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec.structs import replace
 
-from streampca.inputs import Floats, Indices
+from streampca.inputs import Floats
 from streampca.monitor.baseline.levels import Change
 from streampca.monitor.baseline.residuals import measure
 from streampca.monitor.incidents.episode import WORST, Episode
 from streampca.monitor.incidents.evidence import BARS, CALM, SPARSE, WATCH
+from streampca.monitor.incidents.history import Closed
 from streampca.monitor.incidents.runs import MISSING, STUCK
 from streampca.monitor.incidents.sample import Sample
 from streampca.monitor.results import (
@@ -19,51 +19,19 @@ from streampca.monitor.results import (
     IncidentEvent,
     IncidentKind,
     Outcome,
-    Sketch,
 )
 from streampca.monitor.scoring.blame import blame, partner
 from streampca.monitor.scoring.smoothing import squared_jumps
 from streampca.monitor.stack.block import Note
-from streampca.monitor.stack.clock import DAY, HOUR
-from streampca.monitor.stack.columns import Array, Stage, column, ratio
-from streampca.summaries.scatter import take_columns
+from streampca.monitor.stack.clock import DAY
+from streampca.monitor.stack.columns import ratio
 
 if TYPE_CHECKING:
     from streampca.monitor.stack.stack import Stack
 
-KEPT, SKETCHED = 100, 3  # incidents that a monitor remembers, and those with their sketch
 SWINGS = 0.6  # of its usual swings: what a feature keeps when only the hours of its cycle move
 SLOW = 20.0  # seconds between events, from which a block is long enough for a morning to outrun it
 SUDDEN = 4.0  # times the distances just before it: an episode that starts so is no daily cycle
-RECENT = 16  # episodes that it remembers, to tell whether one recurs
-RECURS_AFTER = (1, 2, 3, 7)  # days, give or take the next
-PUNCTUAL = 1.25 * HOUR  # which allows for a change of the clocks
-
-
-class Closed(NamedTuple):
-    """An incident, with what it would take to accept it later."""
-
-    incident: Incident
-    change: Change | None
-    runs: Array | None  # for a stuck or missing feature
-
-    def select(self, columns: Indices, places: Indices) -> Closed:
-        """For the features at `columns`, among which each old one has its place, or -1."""
-        if change := self.change:
-            moved = places[change.columns]
-            kept = moved >= 0
-            change = Change(moved[kept], change.shift[kept], change.scale[kept], change.flat[kept])
-        return Closed(
-            self.incident, change, None if self.runs is None else take_columns(self.runs, columns)
-        )
-
-
-class History(Stage):
-    closed = column(None, dtype=object)  # a tuple of `Closed`, or None
-    opened = column(0, dtype=np.int64)  # the number of incidents so far
-    revision = column(0, dtype=np.int64)  # rises whenever something is learned, opens or closes
-    starts = column(np.nan, RECENT)  # of the latest episodes
-    leads = column(-1, RECENT, dtype=np.int64)  # the feature that each one blamed most
 
 
 def begin(stack: Stack, slot: int) -> Episode:
@@ -118,7 +86,7 @@ def take_in(stack: Stack, slot: int, episode: Episode) -> None:
         kinds = faulty.sum(axis=1)
         stale_kind: IncidentKind = "missing" if kinds[MISSING] >= kinds[STUCK] else "stuck"
         episode.kind = stale_kind if episode.stale > 0 else "unusual"
-        episode.recurs = _recurs(stack, slot, episode)
+        episode.recurs = stack.history.recurs(slot, episode)
     step = float(stack.clock.step[slot])
     episode.area += float(np.maximum(excess, stale).sum()) * step / 60
     episode.peak = max(episode.peak, float(notes[:, Note.EVIDENCE].max()))
@@ -220,8 +188,7 @@ def end(stack: Stack, slot: int, episode: Episode, outcome: Outcome) -> list[Inc
     if outcome == "recovered":
         if not episode.recurs:  # which the calendar learns instead
             stack.tolerance.learn(slot, episode.peak * episode.shares)
-        history.starts[slot] = np.append(history.starts[slot, 1:], episode.start)
-        history.leads[slot] = np.append(history.leads[slot, 1:], episode.lead)
+        history.note(slot, episode)
     if episode.end is None or outcome == "accepted":
         episode.end = _first_time(stack, slot, stack.block.view(slot)[1][-1:])
     stack.evidence.reset(slot)
@@ -230,11 +197,7 @@ def end(stack: Stack, slot: int, episode: Episode, outcome: Outcome) -> list[Inc
         return []
     incident = episode.incident(stack.names, stack.settings.sensitivity, outcome)
     runs = stack.runs.peak[slot].copy() if stack.runs.faulty(slot).any() else None
-    closed = [*(history.closed[slot] or ()), Closed(incident, level_of(stack, slot, episode), runs)]
-    if len(closed) > SKETCHED:
-        old = closed[-1 - SKETCHED]
-        closed[-1 - SKETCHED] = old._replace(incident=replace(old.incident, sketch=Sketch()))
-    history.closed[slot] = tuple(closed[-KEPT:])
+    history.keep(slot, Closed(incident, level_of(stack, slot, episode), runs))
     return [IncidentChange(0, "closed", incident)]
 
 
@@ -305,13 +268,6 @@ def _may_be_dawn(stack: Stack, slot: int, notes: Floats, first: int) -> bool:
     if first < 3:
         return bool(stack.limits.flagged[slot, 0] > 0.1)
     return bool(distances[first:].max() < SUDDEN * distances[max(first - 5, 0) : first].mean())
-
-
-def _recurs(stack: Stack, slot: int, episode: Episode) -> bool:
-    ago = np.abs(
-        episode.start - stack.history.starts[slot, stack.history.leads[slot] == episode.lead]
-    )
-    return bool((np.abs(ago[:, None] - DAY * np.array(RECURS_AFTER)) < PUNCTUAL).any())
 
 
 def _first_time(stack: Stack, slot: int, notes: Floats) -> float:

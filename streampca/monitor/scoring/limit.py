@@ -62,6 +62,12 @@ class Limits(Stage):
         found: Floats = np.where(tail[:, -1] > 0, np.maximum(values, 0.0), np.nan)
         return found
 
+    def in_fences(self, slots: Indices, distances: Floats) -> Floats:
+        """Keys x rows of distances on a scale from 0 at the median to 1 at the fence."""
+        median = self.median[slots, None]
+        fences: Floats = (distances - median) / (self.fence[slots, None] - median)
+        return fences
+
     def is_surging(self, slots: Indices, scores: Floats, rate: float) -> Mask:
         """Whether so many of a block's rows were flagged that it should not be learned."""
         flagged = (scores > self.limit[slots, None]).sum(axis=1)

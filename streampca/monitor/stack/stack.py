@@ -16,8 +16,8 @@ from streampca.monitor.baseline.residuals import forecast
 from streampca.monitor.drift.cluster import ClusterDetector
 from streampca.monitor.drift.detector import DriftDetector
 from streampca.monitor.incidents.evidence import Evidence, Tolerance
+from streampca.monitor.incidents.history import History
 from streampca.monitor.incidents.runs import Runs
-from streampca.monitor.incidents.tracker import History
 from streampca.monitor.pca import Pca, memory_for
 from streampca.monitor.scoring.limit import Limits
 from streampca.monitor.scoring.smoothing import Smoother

@@ -12,8 +12,8 @@ from streampca.inputs import Floats
 from streampca.model import Model
 from streampca.monitor.baseline.levels import LEVELS, Change
 from streampca.monitor.incidents.episode import Episode
+from streampca.monitor.incidents.history import Closed
 from streampca.monitor.incidents.sample import Sample
-from streampca.monitor.incidents.tracker import Closed
 from streampca.monitor.results import Blame, Incident, Series, Sketch
 from streampca.monitor.settings import Settings
 from streampca.monitor.stack import upgrade
