@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from streampca.monitor.stack.stack import Stack
 
 ACCUSES = 0.5  # the strength at which the forecast counts against a row that is within its range
-FLAGS, FLAG_FENCES = 0.2, 2.0  # the same in a row's own score, and the most that it can make that
+FLAGS, FLAG_FENCES = 0.15, 2.0  # the same in a row's own score, and the most that it may add there
 STICKINESS = 4.0  # squared sigmas by which another level must fit better than the present one
 UNWANTED = 2.0  # sigmas, past which a move in a direction that does not matter counts as missing
 

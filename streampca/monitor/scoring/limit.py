@@ -33,7 +33,7 @@ class Limits(Stage):
 
     histograms = column(0.0, len(Channel), BINS, dtype=np.float32)
     ration = column(0.0)  # the alarms that the histogram may take in, beyond a block's own share
-    patience = column(0.0)
+    patience = column(PATIENCE)
     limit = column(np.nan)
     median = column(0.0)
     fence = column(np.inf)
