@@ -1,7 +1,8 @@
 """`python -m benchmarks.detection FOLDER` compares detectors on labelled CSV files.
 
-Each file is one stream. Its `label` column is empty through the history, and 0 or 1 after it; its
-other numeric columns are the features. Files are grouped by their names up to the first dash.
+Each file is one stream. Its `label` column is empty through the history, and 0 or 1 after it. It
+may have a `time` column, in seconds since the epoch, and its other numeric columns are the
+features. Files are grouped by their names up to the first dash.
 """
 
 import argparse
@@ -20,16 +21,12 @@ from streampca import Monitor
 
 RATE = 0.01  # the false alarms that every detector is asked for
 BATCH = 250  # rows between IncrementalPCA's updates
+EARLY, LATE = 10, 3  # rows before and after a labelled stretch in which a page still counts for it
 
 
 def over_history(scores, history):
     """Peers have no limit of their own, so each gets the quantile of its later history."""
     return scores, scores > np.quantile(scores[history // 4 : history], 1 - RATE)
-
-
-def monitor(rows, history):
-    scores = Monitor(alarm_rate=RATE).process(rows)
-    return np.nan_to_num(scores.score), scores.anomaly
 
 
 def half_space_trees(rows, history):
@@ -59,43 +56,67 @@ def isolation_forest(rows, history):
     return over_history(-forest.score_samples(rows), history)
 
 
-DETECTORS = {
-    "streampca `Monitor`": monitor,
+PEERS = {
     "river `HalfSpaceTrees`": half_space_trees,
     "scikit-learn `IncrementalPCA`": incremental_pca,
     "scikit-learn `IsolationForest`": isolation_forest,
 }
 
 
-def judge(path):
-    """Each detector's average precision, F1, recall and false alarms, row by row."""
+def read(path):
+    """A file's rows, their times or None, and the labels of those after the history."""
     table = pd.read_csv(path, low_memory=False)
     history = int(table["label"].isna().sum()) if "label" in table else 0
     if not 2 * BATCH <= history < len(table) or table["label"][history:].isna().any():
         raise SystemExit(f"{path}: `label` must be empty for {2 * BATCH} rows or more, then 0 or 1")
-    truth = table["label"].to_numpy()[history:] > 0
-    rows = table.drop(columns="label").select_dtypes("number").dropna(axis=1).to_numpy(float)
-    for name, detector in DETECTORS.items():
-        scores, flags = (values[history:] for values in detector(rows, history))
-        precision = average_precision_score(truth, scores)
-        yield (
-            name,
-            (precision, f1_score(truth, flags), recall_score(truth, flags), flags[~truth].mean()),
-        )
+    truth = table.pop("label").to_numpy()[history:] > 0
+    times = table.pop("time").to_numpy(float) if "time" in table else None
+    return table.select_dtypes("number").dropna(axis=1).to_numpy(float), times, truth
+
+
+def judge_rows(truth, scores, flags):
+    """Average precision, F1, recall and false alarms, over the labelled rows."""
+    scores, flags = scores[-len(truth) :], flags[-len(truth) :]
+    precision = average_precision_score(truth, scores)
+    return precision, f1_score(truth, flags), recall_score(truth, flags), flags[~truth].mean()
+
+
+def judge_pages(truth, scores):
+    """The labelled stretches, those of them in which an incident opened, and all that opened."""
+    opened = np.array(
+        [change.row for change in scores.incident_changes if change.event == "opened"]
+    )
+    opened = opened - (len(scores) - len(truth))
+    opened = opened[opened >= 0]
+    stretches = np.diff(truth, prepend=False, append=False).nonzero()[0].reshape(-1, 2)
+    first, last = opened.searchsorted(stretches + np.array([-EARLY, LATE])).T
+    return len(stretches), len(set(first[first < last])), len(opened)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    results = defaultdict(list)
+    results, pages = defaultdict(list), defaultdict(list)
     for path in sorted(parser.parse_args().folder.glob("*.csv*")):
-        for name, figures in judge(path):
-            results[path.name.split(".")[0].split("-")[0], name].append(figures)
+        group, (rows, times, truth) = path.name.split(".")[0].split("-")[0], read(path)
+        scores = Monitor(alarm_rate=RATE).process(rows, t=times)
+        pages[group].append(judge_pages(truth, scores))
+        found = {"streampca `Monitor`": (scores.score, scores.anomaly)}
+        found |= {name: peer(rows, len(rows) - len(truth)) for name, peer in PEERS.items()}
+        for name, verdicts in found.items():
+            results[group, name].append(judge_rows(truth, *verdicts))
+
     print("| Set | Detector | Average precision | F1 | Recall | False alarms |")
     print("|---|---|--:|--:|--:|--:|")
     for (group, name), figures in results.items():
         precision, f1, recall, alarms = np.mean(figures, axis=0)
         print(f"| {group} | {name} | {precision:.2f} | {f1:.2f} | {recall:.0%} | {alarms:.1%} |")
+    print("\n| Set | Labelled stretches | Caught | Incidents | F1 |")
+    print("|---|--:|--:|--:|--:|")
+    for group, counts in pages.items():
+        stretches, caught, opened = np.sum(counts, axis=0)
+        f1 = 2 * caught / max(stretches + opened, 1)
+        print(f"| {group} | {stretches} | {caught} | {opened} | {f1:.2f} |")
 
 
 if __name__ == "__main__":

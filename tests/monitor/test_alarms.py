@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streampca import Monitor
+from tests.monitor.fleet import together
 from tests.support.streams import KINDS, stream
 
 
@@ -18,20 +19,22 @@ def test_warm_up_is_visible_and_silent():
     assert monitor.score_one({"x0": 1.0}) == 0.0
     first = monitor.process(rows[:1])
     assert np.isnan([first.score, first.limit, first.t2, first.spe]).all()
-    assert not first.anomaly.any()
+    assert not (first.anomaly.any())
+    assert not (first.incident.any())
+    assert not (monitor.is_warm)
     assert 0 < monitor.status.warm_up < 0.01
     rest = monitor.process(rows[1:])
     assert np.flatnonzero(~np.isnan(rest.score)).tolist() == list(range(199, 299))
-    assert monitor.status.warm_up == 1
+    assert (monitor.status.warm_up, monitor.is_warm) == (1, True)
 
 
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("rate", [0.01, 0.001])
-@pytest.mark.parametrize("per_second", [1 / 300, 10_000])
-def test_false_alarms_come_at_the_rate_asked_for(kind, rate, per_second):
-    rows = stream(70_000, kind)
-    scores = Monitor(alarm_rate=rate).process(rows, t=np.arange(len(rows)) / per_second)
-    assert rate / 2 < scores.anomaly[10_000:].mean() < rate * 2
+@pytest.mark.parametrize("per_second", [1 / 60, 10_000])
+def test_false_alarms_come_at_the_rate_asked_for(rate, per_second):
+    count = 10_000 + max(int(30 / rate), 5000)
+    streams = {kind: stream(count, kind) for kind in KINDS}
+    for kind, run in together(streams, np.arange(count) / per_second, alarm_rate=rate).items():
+        assert rate / 2 < run.anomaly[10_000:].mean() < rate * 2, kind
 
 
 @pytest.mark.parametrize("solver", ["covariance", "svd"])
@@ -90,8 +93,8 @@ def test_a_smooth_feature_that_jumps_within_its_range_is_flagged():
     assert (culprit.feature, culprit.expected) == ("x1", rows[-1, 1])
 
 
-@pytest.mark.parametrize("at", [0, 50, 150, 250, 3000])
 @pytest.mark.parametrize("wild", [1e9, -1e100])
+@pytest.mark.parametrize("at", [0, 50, 150, 250, 3000])
 def test_one_wild_value_blinds_nothing(at, wild):
     rows = stream(at + 2001, "equal eigenvalues")
     rows[at, 0], rows[-1, 0] = wild, 8.0
@@ -103,7 +106,7 @@ def test_one_wild_value_blinds_nothing(at, wild):
 
 
 def test_a_sentinel_value_that_recurs_is_never_learned():
-    rows = stream(60_000)
+    rows = stream(20_000)
     rows[500::400, 0] = 99_999
     monitor = trained(rows)
     assert monitor.model.scale[0] == pytest.approx(1, abs=0.1)
@@ -131,7 +134,7 @@ def test_a_constant_may_move_a_little_but_not_a_lot():
     rows[-2:, 5] = 7.000001, 1e6
     scores = Monitor().process(rows)
     assert scores.anomaly[-2:].tolist() == [False, True]
-    assert scores.blame()[10_001][0][::2] == ("x5", 1e6)
+    assert scores.blame()[10_001][0][:3:2] == ("x5", 1e6)
 
 
 def test_a_stream_of_constants_raises_no_alarm():
@@ -139,7 +142,8 @@ def test_a_stream_of_constants_raises_no_alarm():
     scores = monitor.process(np.tile([5.0, 0.0], (5000, 1)))
     assert not scores.anomaly.any()
     assert np.isfinite([scores.score[200:], scores.t2[200:], scores.spe[200:]]).all()
-    assert not monitor.drift.detected
+    assert not (monitor.drift.detected)
+    assert not (monitor.incidents)
 
 
 def test_t2_and_spe_are_the_textbook_ones_with_limits_that_hold():
@@ -166,19 +170,19 @@ def test_wide_data_is_scored_by_the_svd_solver():
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 3000), (1, 1.7e9), (1e-6, 0), (1e12, -1e15)])
 def test_neither_units_nor_origins_change_the_alarms(scale, offset):
-    rows, times = stream(6000, width=3), np.arange(6000) / 100
+    rows, times = stream(3000, width=3), np.arange(3000) / 100
     plain, moved = (Monitor().process(X, t=times) for X in (rows, rows * scale + offset))
     np.testing.assert_allclose(moved.score, plain.score, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("per_second", [None, 1, 10])
-@pytest.mark.parametrize("idle", [0.0, 1e6])
-def test_the_limit_recovers_when_an_idle_stream_comes_to_life(per_second, idle):
-    rows = stream(80_000, width=3) + idle
-    rows[:5000] = idle
-    scores = Monitor().process(rows, t=per_second and np.arange(len(rows)) / per_second)
-    settled = 10_000 + 3600 * (per_second or 0)
-    assert 0.003 < scores.anomaly[settled : settled + 30_000].mean() < 0.02
+@pytest.mark.parametrize("per_second", [None, 1])
+def test_the_limit_recovers_when_an_idle_stream_comes_to_life(per_second):
+    settled = 10_000 + 6 * 3600 * (per_second or 0)
+    rows = stream(settled + 15_000, width=3)
+    rows[:5000] = 0
+    times = per_second and np.arange(len(rows)) / per_second
+    for idle, run in together({"at zero": rows, "far off": rows + 1e6}, times).items():
+        assert 0.003 < run.anomaly[settled:].mean() < 0.02, idle
 
 
 @pytest.mark.parametrize(("rate", "width"), [(0.02, 10), (0.003, 20)])

@@ -95,7 +95,7 @@ def test_few_of_the_first_week_s_rows_are_flagged_at_one_event_a_minute():
 @pytest.mark.parametrize("per_second", [1, 10_000])
 def test_a_ten_minute_incident_is_still_flagged_at_its_end(per_second):
     count = min(50_000, 600 * per_second)
-    ordinary, monitor = stream(max(count, 5000), width=3), Monitor()
+    ordinary, monitor = stream(max(count, 5000), width=4), Monitor()
     monitor.process(ordinary, t=at(0) + np.arange(-len(ordinary), 0) / per_second)
     incident, size = shifted(ordinary[:count], 4), len(monitor.slow_bytes())
     for start in range(0, 600 * per_second, count):

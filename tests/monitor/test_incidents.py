@@ -1,155 +1,189 @@
-"""An incident stays flagged and teaches nothing; a lasting change becomes the new normal."""
+"""What an incident says, when it opens, and what a person can do about it."""
+
+import copy
 
 import numpy as np
 import pytest
 
 from streampca import Monitor
+from tests.monitor.fleet import MINUTE, at, during, host, raised, story, together, watch
 from tests.support.streams import shifted, stream
 
-
-@pytest.mark.parametrize("start", [5000, 5100])  # within one block, and across two
-@pytest.mark.parametrize("sigmas", [10, 50, 1e4])
-def test_fifty_copies_of_an_outlier_are_all_flagged_and_hardly_move_the_model(start, sigmas):
-    rows, monitor = stream(8000), Monitor(3)
-    monitor.process(rows[:start])
-    before = monitor.model.components
-    assert monitor.process(shifted(np.zeros((50, 10)), sigmas, [0])).anomaly.all()
-    monitor.process(rows[start:])
-    assert np.linalg.svdvals(before @ monitor.model.components.T).min() > 0.99
+HOST = host(12, cycle=False)
+START = at(3, 9)
 
 
-@pytest.mark.parametrize("kind", ["gaussian", "equal eigenvalues", "autocorrelated"])
-@pytest.mark.parametrize("start", [5000, 10_170])
-def test_a_lasting_shift_is_flagged_then_drift_then_normal(kind, start):
-    rows, monitor = stream(start + 70_000, kind), Monitor()
-    monitor.process(rows[:start])
-    scores = monitor.process(shifted(rows[start:], 4))
-    assert scores.anomaly[10:1000].mean() > 0.95
-    assert 0.003 < scores.anomaly[15_000:25_000].mean() < 0.02
-    began, accepted = scores.changes
-    assert (began.event, accepted.event) == ("began", "rebaselined")
-    assert began.row < 3000 < 25_000 < accepted.row
-    assert set(began.drift.features) == {"x0", "x1", "x2"}
-    assert not monitor.drift.detected
+def days(frame, first, last):
+    return frame[during(frame, at(first), 24 * (last - first))]
 
 
-def test_switching_often_between_two_far_levels_becomes_normal():
-    rows = stream(30_000)
-    rows[:, 0] += 500 * (np.arange(len(rows)) % 4000 < 2000)
-    assert Monitor().process(rows).anomaly[20_000:].mean() < 0.02
+@pytest.fixture(scope="module")
+def three_days():
+    return watch(days(HOST, 0, 3))
 
 
-@pytest.mark.parametrize("step", [-60, 0])
-def test_a_lasting_shift_is_adopted_when_time_runs_backwards_or_stands_still(step):
-    rows, monitor = stream(20_000), Monitor()
-    rows[5000:] = shifted(rows[5000:], 8)
-    scores = monitor.process(rows, t=1.7e9 + step * np.arange(len(rows)))
-    assert scores.anomaly[5010:6000].mean() > 0.95
-    assert scores.anomaly[15_000:].mean() < 0.02
+@pytest.fixture
+def monitor(three_days):
+    return copy.deepcopy(three_days)
 
 
-@pytest.mark.parametrize("per_second", [1, 10_000])
-def test_a_ten_minute_incident_is_still_flagged_at_its_end(per_second):
-    ordinary, monitor = stream(50_000, width=4), Monitor()
-    monitor.process(ordinary, t=np.arange(-50_000, 0) / per_second)
-    incident, size = shifted(ordinary, 4), len(monitor.to_bytes())
-    for start in range(0, 600 * per_second, 50_000):
-        count = min(50_000, 600 * per_second)
-        scores = monitor.process(incident[:count], t=(start + np.arange(count)) / per_second)
-    assert scores.anomaly[-100:].mean() > 0.95
-    assert monitor.status.quarantined > 250 * per_second  # the rest is in the open block
-    assert len(monitor.to_bytes()) < size + 20_000
+def test_an_incident_says_when_what_and_how_much(monitor):
+    frame = days(raised(HOST, START, 2, latency=80), 3, 4)
+    frame.loc[at(3, 10), "latency"] = 400
+    monitor.process(frame, t=frame.index.to_numpy(), positions=2**62 + np.arange(len(frame)))
+    (incident,) = monitor.incidents
+    assert (incident.id, incident.kind, incident.outcome) == (1, "unusual", "recovered")
+    assert (incident.start, incident.end) == pytest.approx((START, at(3, 11)), abs=5 * MINUTE)
+    assert START <= incident.opened <= START + 10 * MINUTE
+    assert incident.positions[0] == 2**62 + frame.index.get_loc(at(3, 10))
+    assert not incident.frozen
+    culprit = incident.blame[0]
+    assert (culprit.feature, culprit.value, culprit.share > 0.9) == ("latency", 400, True)
+    assert (culprit.expected, culprit.usual) == pytest.approx((130, 130), abs=4)
 
 
-def test_an_incident_that_ends_leaves_the_model_and_the_limit_as_they_were():
-    rows, monitor = stream(20_000), Monitor()
-    limit = monitor.process(rows[:10_000]).limit[-1]
-    monitor.process(shifted(rows[:900], 1000))
-    scores = monitor.process(rows[10_000:])
-    assert scores.limit[-1] == pytest.approx(limit, rel=0.1)
-    assert not scores.changes
-    assert monitor.status.quarantined == 0
-    np.testing.assert_allclose(monitor.model.scale, 1, atol=0.1)
+def test_a_sketch_shows_the_blamed_feature_and_its_partner_before_and_during(monitor):
+    frame = raised(HOST, START, 5, cpu=20)
+    sketch = watch(days(frame, 3, 4), monitor).incidents[0].sketch
+    assert sketch.times[0] < START < at(3, 13) < sketch.times[-1]
+    assert len(sketch.times) <= 128
+    assert (sketch.series[0].feature, sketch.related) == ("cpu", "requests")
+    assert sketch.series[0].values == tuple(frame.loc[list(sketch.times), "cpu"])
+    np.testing.assert_allclose(sketch.series[0].usual, 38, atol=1)
+    np.testing.assert_allclose(sketch.series[0].spread, 1.8, rtol=0.2)
 
 
-def test_a_sensor_stuck_far_off_for_long_does_not_blind_it_afterwards():
-    rows, monitor = stream(30_000, "equal eigenvalues"), Monitor()
-    rows[10_000:15_000, 0] += 1e9
-    rows[-1, 0] = 8
-    scores = monitor.process(rows)
-    assert scores.anomaly[10_000:11_000].all()
-    assert scores.anomaly[12_000:15_000].mean() < 0.03
-    assert scores.anomaly[17_000:].mean() < 0.02
-    assert scores.anomaly[-1]
+def test_rows_changes_and_status_tell_the_same_story(monitor):
+    frame = days(raised(HOST, START, 4, latency=80), 3, 4)
+    scores = copy.deepcopy(monitor).process(frame, t=frame.index.to_numpy())
+    opened, *updates, closed = scores.incident_changes
+    assert (opened.event, opened.incident.end, opened.incident.outcome) == ("opened", None, None)
+    assert frame.index[opened.row] == opened.incident.opened
+    assert {update.event for update in updates} == {"updated"}
+    assert len(updates) < 8
+    assert (closed.event, closed.incident.outcome) == ("closed", "recovered")
+    assert scores.incident.nonzero()[0].tolist() == list(range(opened.row, closed.row))
+    assert watch(frame[: closed.row], monitor).status.incident.id == 1
+    assert watch(frame[closed.row :], monitor).status.incident is None
 
 
-def test_a_lasting_burst_of_variance_is_adopted():
-    rows = stream(30_000)
-    rows[10_000:, :3] *= 1000
-    scores = Monitor().process(rows)
-    assert scores.anomaly[10_000:11_000].mean() > 0.99
-    assert scores.anomaly[20_000:].mean() < 0.02
-
-
-def test_one_wild_time_does_not_end_a_quarantine():
-    rows, times, monitor = stream(20_000), np.arange(20_000) / 100, Monitor()
-    rows[10_000:, :3] += 6
-    times[12_000] = 32e9
-    assert monitor.process(rows, t=times).anomaly[-100:].all()
-
-
-@pytest.mark.parametrize("after", [50, 400, 5000])
-def test_rebaseline_accepts_an_incident_at_once(after):
-    rows, monitor = stream(30_000), Monitor()
-    monitor.process(rows[:10_000], t=np.linspace(0, 1, 10_000))
-    assert monitor.process(shifted(rows[:after], 6), t=1).anomaly[-20:].all()
-    change = monitor.rebaseline()
-    assert (change.event, change.drift.detected) == ("rebaselined", after == 5000)
-    scores = monitor.process(shifted(rows[10_000:], 6), t=1)
-    assert scores.anomaly[:1000].mean() < 0.05
-    assert 0.005 < scores.anomaly[5000:].mean() < 0.02
-    assert not scores.changes
-
-
-def test_a_frozen_monitor_scores_and_learns_nothing():
-    rows, monitor = stream(5000), Monitor()
+def test_without_times_row_numbers_stand_in():
+    rows, monitor = stream(4000), Monitor()
+    rows[3000:3200] = shifted(rows[3000:3200], 10, [4])
     monitor.process(rows)
-    before, monitor.frozen = monitor.model.to_json(), True
-    assert monitor.process(shifted(rows, 6)).anomaly[-1000:].all()
-    monitor.learn_one(dict(zip(monitor.model.features, rows[0], strict=True)))
-    assert monitor.model.to_json() == before
-    assert (monitor.status.n_samples, monitor.status.events) == (5000, 10_001)
-    assert monitor.status.alarm_rate > 0.99
+    (incident,) = monitor.incidents
+    assert (incident.start, incident.end) == pytest.approx((3000, 3200), abs=3)
+    assert all(3000 <= position < 3200 for position in incident.positions)
 
 
-@pytest.mark.parametrize("length", [40, 70, 400, 900])
-@pytest.mark.parametrize("start", [3000, 3150])
-def test_no_incident_lifts_a_young_limit_far(start, length):
-    rows = stream(7000)
-    rows[start : start + length, 0] += 10
-    limits = Monitor().process(rows).limit
-    assert limits[start:].max() < 1.3 * limits[start]
+def test_severity_grows_with_size_and_length_whatever_the_units():
+    def fault(size, hours):
+        return raised(days(HOST, 0, 4), START, hours, latency=size)
+
+    frames = {"small": fault(40, 1), "large": fault(100, 1), "long": fault(40, 4)}
+    runs = together(frames | {"rescaled": frames["small"] * 1000})
+    small, large, long, rescaled = (run.incidents[0].severity for run in runs.values())
+    assert 0 < small < min(large, long)
+    assert rescaled == pytest.approx(small)
 
 
-@pytest.mark.parametrize("length", [12, 30, 150, 400])
-@pytest.mark.parametrize("frozen", [False, True])
-def test_rebaseline_ends_an_incident_wherever_it_falls_in_a_block(length, frozen):
-    rng = np.random.default_rng(0)
-    rows = rng.normal(50, 10, (5000, 1)) * [1, 2, 3] + rng.normal(size=(5000, 3))
-    moved = shifted(rows, 30, [2])
-    for start in range(3000, 3320, 20):
-        monitor = Monitor()
-        monitor.process(rows[:start])
-        monitor.frozen = frozen
-        assert monitor.process(moved[start : start + length]).anomaly.all()
-        monitor.frozen = False
-        monitor.rebaseline()
-        assert monitor.process(moved[-1000:]).anomaly.mean() < 0.05
-        assert monitor.process(rows[:1]).anomaly[0]
+def test_a_fault_that_flaps_is_one_incident(monitor):
+    frame = HOST
+    for turn in range(8):
+        frame = raised(frame, START + turn * 30 * MINUTE, 0.25, latency=80)
+    assert len(watch(days(frame, 3, 4), monitor).incidents) == 1
 
 
-@pytest.mark.parametrize("seed", range(16))
-def test_a_young_monitor_keeps_an_incident_flagged_wherever_it_starts(seed):
-    rows = stream(2000, "equal eigenvalues", width=20, seed=seed)
-    rows[1000:, :3] += 4
-    assert Monitor().process(rows).anomaly[-300:].mean() > 0.9
+def test_a_lone_reading_of_any_size_is_flagged_and_no_incident():
+    frame, monitor = host(1, MINUTE, cycle=False), Monitor()
+    frame.loc[at(0, 20), "latency"] = 1e9
+    assert monitor.process(frame, t=frame.index.to_numpy()).anomaly[20 * 60]
+    assert not monitor.incidents
+
+
+def test_ids_rise_across_restarts_and_an_open_incident_keeps_its_own(monitor):
+    frame = raised(raised(HOST, START, 2, latency=80), at(4, 15), 2, memory=900)
+    for first, last in [(3, 3.4), (3.4, 4), (4, 4.7), (4.7, 5)]:
+        monitor = Monitor.from_bytes(watch(days(frame, first, last), monitor).to_bytes())
+    assert [(i.id, i.blame[0].feature) for i in monitor.incidents] == [
+        (1, "latency"),
+        (2, "memory"),
+    ]
+
+
+def test_the_latest_hundred_are_kept():
+    rng, monitor = np.random.default_rng(0), Monitor(calendar="off")
+    rows = rng.normal(size=(3100, 55))
+    for fault in range(110):
+        rows[880 + 20 * fault :][:4, fault // 2] += 1000 * (-1) ** fault
+    monitor.process(rows, t=at(0) + 5 * MINUTE * np.arange(len(rows)))
+    assert [incident.id for incident in monitor.incidents] == list(range(11, 111))
+
+
+def test_an_incident_says_that_the_monitor_was_frozen_and_is_then_never_absorbed(monitor):
+    monitor.frozen = True
+    (incident,) = watch(days(raised(HOST, START, latency=80), 3, 5), monitor).incidents
+    assert (incident.frozen, incident.end) == (True, None)
+
+
+@pytest.mark.parametrize("change", [{"memory": 800}, {"latency": np.nan}], ids=["level", "missing"])
+@pytest.mark.parametrize("hour", [10.5, 20], ids=["open", "closed"])
+def test_what_was_accepted_opens_no_incident_again_and_other_faults_still_do(monitor, hour, change):
+    frame = raised(raised(HOST, START, 2, **change), at(8, 17), 2, **change)
+    frame = raised(frame, at(9, 6), 1, temperature=10)
+    (incident,) = watch(days(frame, 3, 3 + hour / 24), monitor).incidents
+    assert (incident.end is None) == (hour < 11)
+    accepted = monitor.accept(incident.id)
+    assert (accepted.id, accepted.outcome, accepted.end is None) == (1, "accepted", False)
+    assert monitor.incidents[0].outcome == monitor.accept(1).outcome == "accepted"
+    assert monitor.status.incident is None
+    monitor = watch(days(frame, 3 + hour / 24, 10), Monitor.from_bytes(monitor.to_bytes()))
+    assert story(monitor.incidents[1:]) == [("unusual", "temperature", "recovered")]
+    assert any(level.permanent for level in monitor.knowledge.levels) == ("memory" in change)
+
+
+def test_what_was_not_accepted_does_page_again(monitor):
+    frame = raised(raised(HOST, START, 2, memory=800), at(8, 17), 2, memory=800)
+    assert len(watch(days(frame, 3, 10), monitor).incidents) == 2
+
+
+def test_an_unknown_incident_cannot_be_accepted(monitor):
+    for each in (Monitor(), monitor):
+        with pytest.raises(ValueError, match="no incident 7"):
+            each.accept(7)
+
+
+@pytest.mark.parametrize(
+    ("direction", "hours"), [("up", [9]), ("down", [18]), ("none", []), (None, [9, 18])]
+)
+def test_a_direction_says_which_way_a_feature_matters(direction, hours):
+    frame = raised(raised(days(HOST, 0, 5), at(3, 9), 1, latency=80), at(3, 18), 1, latency=-80)
+    frame = raised(frame, at(4, 9), 1, memory=-900)
+    *found, other = watch(frame, directions=direction and {"latency": direction}).incidents
+    assert [round((incident.start - at(3)) / 3600) for incident in found] == hours
+    assert other.blame[0].feature == "memory"
+
+
+def test_sensitivity_moves_incidents_only_and_one_pass_gives_all_three():
+    frame = host(3, MINUTE, cycle=False)
+    for fault, (feature, sigma) in enumerate(frame.std()[2:].items()):
+        for way, minutes in [(1, 1 + fault), (-1, 5 * 2**fault)]:
+            start = at(1, 10 * fault + 2.5 * way + 3)
+            frame = raised(frame, start, minutes / 60, **{feature: 12 * way * sigma})
+    runs = {each: together({"": frame}, sensitivity=each)[""] for each in ("low", "normal", "high")}
+    low, normal, high = (len(run.incidents) for run in runs.values())
+    assert 0 < low < normal < high
+    for sensitivity, run in runs.items():
+        np.testing.assert_array_equal(run.score, runs["high"].score)
+        derived = filter(None, (incident.at(sensitivity) for incident in runs["high"].incidents))
+        assert [(i.start, i.opened, i.end, i.positions) for i in derived] == [
+            (i.start, i.opened, i.end, i.positions) for i in run.incidents
+        ]
+
+
+def test_the_alarm_rate_moves_flags_only():
+    frame = raised(days(HOST, 0, 5), START, 1, latency=40)
+    few, many = (together({"": frame}, alarm_rate=rate)[""] for rate in (0.001, 0.05))
+    assert few.anomaly.sum() < many.anomaly.sum()
+    assert few.incident.any()
+    np.testing.assert_array_equal(few.incident, many.incident)

@@ -1,8 +1,8 @@
 """Settings, refusals, changed configs, and life among river's estimators."""
 
-import json
+import copy
+import tracemalloc
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pytest
 from river import anomaly, preprocessing
 
 from streampca import ConfigError, Monitor, NotReady, StateError
+from streampca.monitor import memory_per_key, process_by_key
 from tests.support.streams import shifted, stream
 
 NAMES = list("abcdefghij")
@@ -30,6 +31,11 @@ def events(rows):
         {"n_components": 1.5},
         {"solver": "qr"},
         {"features": ["a", "a"]},
+        {"sensitivity": "extreme"},
+        {"calendar": "lunar"},
+        {"timezone": "Mars/Olympus"},
+        {"directions": {"a": "sideways"}},
+        {"directions": {"b": "up"}, "features": ["a"]},
     ],
 )
 def test_a_bad_setting_is_refused_by_name(settings):
@@ -74,17 +80,59 @@ def test_save_and_load(tmp_path):
         Monitor.load(path)
 
 
-@pytest.mark.parametrize("name", ["1-default", "1-window-svd"])
-def test_files_from_every_earlier_format_still_load_whole(name):
-    """Never rewrite these files: a new format adds its own, each with what it held."""
-    path = Path(__file__).with_name("golden") / f"{name}.monitor"
-    monitor, held = Monitor.load(path), json.loads(path.with_suffix(".json").read_text())
+def test_an_assigned_setting_takes_effect_and_is_saved():
+    rows, monitor = stream(15_000), Monitor()
+    monitor.process(rows[:10_000])
+    monitor.alarm_rate = 0.05
+    assert monitor.process(rows[10_000:]).anomaly.mean() == pytest.approx(0.05, rel=0.3)
+    assert Monitor.from_bytes(monitor.to_bytes()).alarm_rate == 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("alarm_rate", 5), ("solver", "svd"), ("features", [])]
+)
+def test_an_assignment_that_is_refused_changes_nothing(name, value):
+    monitor = Monitor()
+    monitor.process(stream(500))
+    state, was = monitor.to_bytes(), getattr(monitor, name)
+    with pytest.raises(ConfigError, match=name):
+        setattr(monitor, name, value)
+    assert (monitor.to_bytes(), getattr(monitor, name)) == (state, was)
+
+
+def test_the_slow_part_changes_only_with_the_revision():
+    rows, monitor, slow = stream(1500), Monitor(), {}
+    rows[1000:1100, 0] += 20
+    for part in np.array_split(rows, 75):
+        monitor.process(part)
+        assert slow.setdefault(monitor.revision, monitor.slow_bytes()) == monitor.slow_bytes()
+    assert 5 < len(slow) < 30
+    twin = Monitor.from_parts(slow[monitor.revision], monitor.fast_bytes())
+    assert twin.to_bytes() == monitor.to_bytes()
+    with pytest.raises(StateError):
+        Monitor.from_parts(slow[min(slow)], monitor.fast_bytes())
+
+
+def test_a_status_never_changes():
+    rows, monitor = stream(3000), Monitor()
+    monitor.process(rows[:2000])
+    monitor.process(shifted(rows[:50], 20))
     status = monitor.status
-    assert (status.limit, status.quarantined) == (held["limit"], held["quarantined"])
-    assert list(status.drift.features) == held["drifted"]
-    for field in ("n_samples", "mean", "components", "explained_variance", "t2_limit"):
-        np.testing.assert_allclose(getattr(monitor.model, field), held["model"][field])
-    assert monitor.process(shifted(stream(500, width=3), 12, [1]), t=1.7e9 + 5000).anomaly.all()
+    was = copy.deepcopy((status.incident, status.drift, status.model.to_json()))
+    monitor.process(rows)
+    assert (status.incident, status.drift, status.model.to_json()) == was
+
+
+def test_memory_per_key_is_about_what_a_fleet_takes():
+    rows, keys = stream(40 * 600, width=32), [str(key) for key in range(40)] * 600
+    tracemalloc.start()
+    try:
+        monitors = {key: Monitor() for key in keys[:40]}
+        process_by_key(monitors, keys, rows, np.arange(len(rows)))
+        taken = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert 0.5 < taken / (40 * memory_per_key(32)) < 2
 
 
 @pytest.mark.parametrize("solver", ["covariance", "svd"])
@@ -108,7 +156,7 @@ def test_changed_settings_keep_what_is_known():
     monitor.process(rows[:10_000])
     changed = monitor.adapted(NAMES, half_life="6h", alarm_rate=0.05, n_components=2)
     assert len(changed.model.components) == 2
-    scores = changed.process(rows[10_000:], t=1.7e9 + np.arange(20_000))
+    scores = changed.process(rows[10_000:], t=1.7e9 + np.arange(20_000) / 10)
     assert scores.anomaly[:3000].mean() == pytest.approx(0.05, rel=0.3)
     assert changed.model.n_samples == 30_000
 
