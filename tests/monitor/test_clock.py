@@ -81,8 +81,8 @@ def test_a_gap_neither_ends_an_incident_nor_shows_that_it_held_steady():
     ("quarantine", "minutes"), [("1m", 1), ("20m", 20), ("1h", 60), ("auto", 360), (150, 150)]
 )
 def test_quarantine_is_how_long_a_change_must_hold(quarantine, minutes):
-    frame = raised(host(1.5, MINUTE, cycle=False), at(1), memory=800)
-    flags = Monitor(quarantine=quarantine).process(frame, t=frame.index.to_numpy()).anomaly[1440:]
+    frame = raised(host(2.5, MINUTE, cycle=False), at(2), memory=800)
+    flags = Monitor(quarantine=quarantine).process(frame, t=frame.index.to_numpy()).anomaly[2880:]
     assert minutes <= flags.argmin() <= 1.1 * minutes + 3
     assert flags[minutes + 60 :].mean() < 0.04
 
@@ -92,17 +92,19 @@ def test_few_of_the_first_week_s_rows_are_flagged_at_one_event_a_minute():
     assert Monitor().process(frame, t=frame.index.to_numpy()).anomaly.mean() < 0.05
 
 
-@pytest.mark.parametrize("per_second", [1, 10_000])
-def test_a_ten_minute_incident_is_still_flagged_at_its_end(per_second):
-    count = min(50_000, 600 * per_second)
-    ordinary, monitor = stream(max(count, 5000), width=4), Monitor()
-    monitor.process(ordinary, t=at(0) + np.arange(-len(ordinary), 0) / per_second)
-    incident, size = shifted(ordinary[:count], 4), len(monitor.slow_bytes())
-    for start in range(0, 600 * per_second, count):
-        scores = monitor.process(incident, t=at(0) + (start + np.arange(count)) / per_second)
+@pytest.mark.parametrize(
+    ("per_second", "seconds"), [(1, range(600)), (10_000, [*range(60), *range(60, 600, 30), 599])]
+)
+def test_a_ten_minute_incident_is_still_flagged_at_its_end(per_second, seconds):
+    """After its first minute the fast stream comes in bursts, which keeps the test short."""
+    times = at(0) + np.add.outer(seconds, np.arange(per_second) / per_second).ravel()
+    rows, monitor = stream(50_000 + len(times), width=4), Monitor()
+    monitor.process(rows[:50_000], t=at(0) + np.arange(-50_000, 0) / per_second)
+    size = len(monitor.slow_bytes())
+    scores = monitor.process(shifted(rows[50_000:], 4), t=times)
     assert scores.anomaly[-100:].mean() > 0.95
     assert [(each.id, each.end) for each in monitor.incidents] == [(1, None)]
-    assert monitor.status.quarantined > 500 * per_second
+    assert monitor.status.quarantined > 0.7 * len(times)
     assert len(monitor.slow_bytes()) < size + 20_000
 
 

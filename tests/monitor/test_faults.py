@@ -89,9 +89,10 @@ def awkward(nature):
 
 
 @pytest.mark.parametrize("nature", AWKWARD)
-def test_an_awkward_feature_neither_pages_nor_masks_a_fault_in_a_calm_one(nature):
+def test_an_awkward_feature_pages_only_in_its_first_week_and_masks_no_fault_in_a_calm_one(nature):
     incidents = fleet[awkward, nature].incidents
-    assert story(incidents, at(3)) == [("unusual", "temperature", "recovered")]
+    assert story(incidents, at(7)) == [("unusual", "temperature", "recovered")]
+    assert len(incidents) <= 6
     assert at(13, 9) <= incidents[-1].opened < at(13, 9.5)
 
 

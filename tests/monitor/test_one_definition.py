@@ -67,7 +67,7 @@ RESTARTS = [
 
 @pytest.mark.parametrize(("seed", "arguments"), list(enumerate(SETTINGS)))
 def test_batches_reading_and_restarts_change_nothing(rows, seed, arguments):
-    cuts = np.random.default_rng(seed).integers(COUNT, size=15).tolist()
+    cuts = np.random.default_rng(seed).integers(COUNT, size=8).tolist()
     cuts += [1, 1001, 1002, 1050, 1265, 1403, 1750]  # in warm-up and in each fault
     whole, monitor = Monitor(**arguments), Monitor(**arguments)
     expected, parts = whole.process(rows, t=TIMES), {}

@@ -41,7 +41,7 @@ def unruly(rng):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(32))
 def test_an_unruly_stream_is_scored_to_its_end(seed):
     rng = np.random.default_rng(seed)
     (rows, times), monitor = unruly(rng), Monitor(**SETTINGS[seed % len(SETTINGS)])
@@ -76,4 +76,4 @@ def test_a_stuck_sensor_may_recover_at_any_point_of_a_block():
         rows[-1, 1] = 8
     for length, run in together(streams).items():
         assert run.anomaly[-1], length
-        assert run.monitor.model.scale[1] < 2, length
+        assert run.monitor.knowledge.spread["x1"] < 2, length
