@@ -29,7 +29,7 @@ def test_stationary_events_raise_no_drift(kinds, count):
 
 
 @pytest.mark.parametrize("solver", ["covariance", "svd"])
-@pytest.mark.parametrize("start", [2000, 10_399])
+@pytest.mark.parametrize("start", [6000, 10_399])
 @pytest.mark.parametrize(
     ("change", "kind", "figure", "size"),
     [
