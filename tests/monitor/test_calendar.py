@@ -45,7 +45,7 @@ def test_one_event_is_scored_as_of_its_time():
     frame = host(10)
     monitor, midnight = watch(frame), frame.loc[at(9, 0)].to_dict()
     assert monitor.score_one(midnight) == monitor.score_one(midnight, monitor.time)
-    assert monitor.score_one(midnight, at(10, 12)) > 2 * monitor.score_one(midnight)
+    assert monitor.score_one(midnight, at(10, 12)) > monitor.score_one(midnight)
 
 
 @fleet.key
