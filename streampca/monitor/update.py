@@ -36,8 +36,8 @@ def adopt(
     stack: Stack, slot: int, episode: Episode, level: Change | None, *, permanent: bool
 ) -> list[DriftChange]:
     """Take what an episode shows for normal, and learn its rows from now on."""
+    stack.runs.accept(slot, stack.runs.peak[slot])  # before learning clears the peaks
     changes = learn(stack, np.array([slot]))  # what is known may change only between blocks
-    stack.runs.accept(slot, stack.runs.peak[slot])
     if level:
         now = float(stack.clock.elapsed[slot])
         stack.levels.add(slot, level, now, enter=True, permanent=permanent)

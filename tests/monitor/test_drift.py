@@ -38,11 +38,7 @@ def test_stationary_events_raise_no_drift(kinds, count):
         (mirrored, "subspace", "subspace_change", None),
     ],
 )
-def test_a_change_is_found_sized_and_named(solver, start, change, kind, figure, size, request):
-    if (kind, start) == ("variance", 6000):
-        request.applymarker(
-            pytest.mark.xfail(strict=True, reason="a young reference takes in a doubled variance")
-        )
+def test_a_change_is_found_sized_and_named(solver, start, change, kind, figure, size):
     rows, monitor = stream(start + 3000), Monitor(solver=solver)
     assert not monitor.process(rows[:start]).changes
     (began,) = monitor.process(change(rows[start:])).changes
@@ -164,7 +160,6 @@ def test_a_constant_that_moves_a_little_is_no_drift_and_a_field_that_vanishes_is
     assert (began.drift.features, began.drift.kinds) == (("x1",), ("missing",))
 
 
-@pytest.mark.xfail(strict=True, reason="a young reference takes in a doubled variance")
 def test_one_spike_does_not_hide_a_later_change_of_variance():
     streams = {}
     for row, spike in product([50, 150, 400, 1000], [30, 100]):

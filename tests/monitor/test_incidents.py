@@ -128,11 +128,7 @@ def test_an_incident_says_that_the_monitor_was_frozen_and_is_then_never_absorbed
 
 @pytest.mark.parametrize("change", [{"memory": 800}, {"latency": np.nan}], ids=["level", "missing"])
 @pytest.mark.parametrize("hour", [10.5, 20], ids=["open", "closed"])
-def test_what_was_accepted_opens_no_incident_again_and_other_faults_still_do(
-    monitor, hour, change, request
-):
-    if hour < 11 and "latency" in change:
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the open run is not accepted"))
+def test_what_was_accepted_opens_no_incident_again_and_other_faults_still_do(monitor, hour, change):
     frame = raised(raised(HOST, START, 2, **change), at(8, 17), 2, **change)
     frame = raised(frame, at(9, 6), 1, temperature=10)
     (incident,) = watch(days(frame, 3, 3 + hour / 24), monitor).incidents

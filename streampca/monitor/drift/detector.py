@@ -15,6 +15,7 @@ NOISES = 3.0  # a change must also pass this many of its figure's block-to-block
 SHAPES = 1.4  # times as many for the figures other than means, whose noise has heavier tails
 DOUBT = 5  # blocks: a reference this short has its noise doubled, for it has seen little of it
 MEMORY = 200  # blocks over which that noise is averaged
+RECENCY = 3  # times its share: a block's say in the noise of shapes, as the first ones were short
 AGREES = 0.6  # of the bar: how far on the same side every block of a run must lie
 CLEARS = 0.6  # of the bar: lower than the bar itself, so that the verdict does not flicker
 RUN = 4  # blocks in a row, at least, which must also span one of the next two
@@ -97,13 +98,16 @@ class DriftDetector(Stage):
         self.drifted[slots] = drifted
 
         usable = there & calm[:, None]
-        inside = usable & ~drifted & (seeding | (np.abs(gap) <= bars))
+        # A change of shape that is near its bar must not widen that bar before it can be judged.
+        shapes = np.arange(gap.shape[1]) >= self.width
+        inside = usable & ~drifted & (seeding | ~np.where(shapes, side != 0, np.abs(gap) > bars))
         swing = self.swing[slots] + np.minimum(np.abs(gap), 2 * bars) ** 2 * (usable & ~inside)
         count = self.count[slots] = np.minimum(count + inside, MEMORY)
         share = inside / np.maximum(count, 1, dtype=np.float32)
         learning = (self.age[slots, None] < 1) | seeding
         self.reference[slots] = reference + gap * share * learning
-        self.noise[slots] = noise + share * learning * ((1 - share) * gap * gap + swing - noise)
+        pace = np.where(shapes, np.minimum(RECENCY * share, 1), share) * learning
+        self.noise[slots] = noise + pace * ((1 - share) * gap * gap + swing - noise)
         self.swing[slots] = np.minimum(swing, count * bars * bars) * ~(inside | drifted)
         largest: Floats = (sizes * drifted).max(axis=1)
         return largest

@@ -1,7 +1,6 @@
 """When drift begins, ends and is accepted, and a verdict that a person can act on."""
 
 import math
-from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -98,10 +97,12 @@ def _explaining(stack: Stack, slot: int) -> list[tuple[int, int]]:
     # A feature that has itself changed accounts for the changes in its correlations.
     links = ~own & ~np.isin(first, first[own]) & ~np.isin(second, first[own])
     pairs = np.stack((first[links], second[links]), axis=1)
-    culprits = Counter(pairs[pairs >= 0].tolist()).most_common(NAMED)  # each is in many pairs
+    squares = np.broadcast_to(stack.drift.change[slot, drifted[links], None] ** 2, pairs.shape)
+    totals = np.bincount(pairs[pairs >= 0], squares[pairs >= 0])  # a culprit is in many pairs
+    culprits = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), NAMED)].tolist()
     return [
         *list(zip(drifted[own].tolist(), first[own].tolist(), strict=True))[: 3 * NAMED],
-        *((int(drifted[links][(pairs == c).any(axis=1).argmax()]), c) for c, _ in culprits),
+        *((int(drifted[links][(pairs == c).any(axis=1).argmax()]), c) for c in culprits),
     ]
 
 
